@@ -1,0 +1,46 @@
+# Language level, warnings, ccache, and the shortcuts of the `dev` preset.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+# The same objects serve the command and the Python module. Fused multiply-adds would make folded constants
+# depend on the machine.
+set(code_options -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffp-contract=off)
+# Designated initializers leave out the fields that keep their defaults.
+add_compile_options(${code_options} -Wall -Wextra -Wno-missing-field-initializers)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Paths are hashed relative to the checkout, so that all checkouts share one cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
+      CCACHE_INODECACHE=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "${CCACHE}")
+endif()
+
+# Precompiles the standard headers. The result lives in the user's cache rather than in the build folder, because
+# ccache can share objects between checkouts only if they name the very same precompiled header.
+function(use_shared_precompiled_header)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+  separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}} -std=c++20")
+  set(header "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/precompiled.h")
+  file(SHA256 "${header}" key)
+  string(SHA256 key "${key} ${CMAKE_CXX_COMPILER_VERSION} ${flags} ${code_options}")
+  string(SUBSTRING "${key}" 0 12 key)
+  set(stem "${PT2ONNX_CACHE_DIR}/precompiled-${key}")
+  file(LOCK "${stem}.lock" GUARD FUNCTION)
+  if(NOT EXISTS "${stem}.pch")
+    file(COPY_FILE "${header}" "${stem}.h")
+    execute_process(COMMAND "${CMAKE_CXX_COMPILER}" ${flags} ${code_options} -fpch-instantiate-templates
+                            -Xclang -fno-pch-timestamp -x c++-header "${stem}.h" -o "${stem}.pch"
+                    COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+  add_compile_options("SHELL:-include-pch \"${stem}.pch\"")
+endfunction()
+
+if(PT2ONNX_FAST_REBUILD)
+  use_shared_precompiled_header()
+  # A thin archive refers to its objects instead of copying them.
+  set(CMAKE_CXX_ARCHIVE_CREATE "<CMAKE_AR> qcsT <TARGET> <OBJECTS>")
+  set(CMAKE_CXX_ARCHIVE_FINISH "")
+endif()

@@ -1,0 +1,45 @@
+# Finds the system libraries and gathers them in the interface target `dependencies`.
+
+function(require found name package)
+  if(NOT found)
+    message(FATAL_ERROR "${name} was not found. On Debian or Ubuntu, install it with:\n"
+                        "  sudo apt-get install ${package}")
+  endif()
+endfunction()
+
+function(require_header header name package)
+  find_path(${name}_INCLUDE_DIR ${header})
+  require("${${name}_INCLUDE_DIR}" ${name} ${package})
+  target_include_directories(dependencies SYSTEM INTERFACE "${${name}_INCLUDE_DIR}")
+endfunction()
+
+# Executables take the static library, which spares the loader's time at every start. Distributions do not build
+# all of those as position-independent code, so shared objects take the shared one.
+function(require_library header name package)
+  require_header(${header} ${name} ${package})
+  find_library(${name}_SHARED_LIBRARY ${name})
+  find_library(${name}_STATIC_LIBRARY NAMES lib${name}.a ${name})
+  require("${${name}_SHARED_LIBRARY}" ${name} ${package})
+  set(is_executable "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
+  target_link_libraries(dependencies
+                        INTERFACE "$<IF:${is_executable},${${name}_STATIC_LIBRARY},${${name}_SHARED_LIBRARY}>")
+endfunction()
+
+add_library(dependencies INTERFACE)
+target_link_libraries(dependencies INTERFACE libonnx)
+
+require_header(CLI/CLI.hpp CLI11 libcli11-dev)
+require_header(rapidjson/reader.h RapidJSON rapidjson-dev)
+require_library(fmt/core.h fmt libfmt-dev)
+require_library(google/protobuf/message_lite.h protobuf-lite libprotobuf-dev)
+require_library(minizip/unzip.h minizip libminizip-dev)
+require_library(zlib.h z zlib1g-dev)
+require_library(libdeflate.h deflate libdeflate-dev)
+require_library(xxhash.h xxhash libxxhash-dev)
+
+find_package(Protobuf QUIET)
+require("${Protobuf_PROTOC_EXECUTABLE}" protoc protobuf-compiler)
+include(Libonnx)
+
+find_package(Threads REQUIRED)
+target_link_libraries(dependencies INTERFACE Threads::Threads)
