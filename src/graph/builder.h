@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace pt2onnx {
+
+struct DimAtom;
+class SizeEmitter;
+
+struct BuilderOptions {
+  /// Whether operators on weights are evaluated at export time. Small unnamed constants always are.
+  bool fold_weights = true;
+};
+
+/// Adds nodes to a graph. It infers each result's type, evaluates what is constant, and reuses equal nodes.
+/// While it lives it is its thread's `Builder::current()`, through which `op::` and the algebra build.
+class Builder {
+ public:
+  /// Where the running model finds a symbol's value.
+  struct SymbolSource {
+    enum class Kind : uint8_t { kAxis, kElement, kLength };
+    Value value;
+    Kind kind = Kind::kAxis;
+    int64_t index = 0;
+  };
+
+  Builder(Graph& graph, Diagnostics& diagnostics, BuilderOptions options = {});
+  ~Builder();
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+  static Builder& current();
+
+  Graph& graph() const { return graph_; }
+  Diagnostics& diagnostics() const { return diagnostics_; }
+  const BuilderOptions& options() const { return options_; }
+
+  /// A named symbol for the sizes of inputs. The first input that has it as a whole size defines it.
+  Dim input_symbol(std::string name, Range range = {.min = 0});
+  /// Defines a symbol that no input has as a whole size, such as n where the only input has size 2n, or the symbol of
+  /// an integer input. `value` is an int64 tensor of one element.
+  void define_symbol(Dim symbol, Value value);
+  Value add_input(std::string name, const ValueType& type);
+  void add_output(std::string name, Value value);
+  /// A weight under its state-dict name. Each call makes a new one.
+  Value add_weight(std::string name, const Constant& tensor, bool is_opaque = false);
+  Value add_constant(const Constant& tensor);
+
+  /// Takes `op`, `inputs`, `attributes` and `blocks` from the node.
+  Values emit(Node node);
+  Values emit(Op op, Values inputs, std::vector<Attribute> attributes = {});
+  /// The same operator on other inputs.
+  Values emit_like(const Node& node, Values inputs);
+  /// A node that we know nothing about. It is never folded, merged or legalised; the domain "" is ONNX's own.
+  Values emit_custom(std::string domain, std::string type, Values inputs, std::vector<Attribute> attributes,
+                     const std::vector<ValueType>& output_types);
+  /// An int64 tensor of this static shape with these contents: a kSizes node, until `expand_sizes`.
+  Value emit_sizes(const Shape& contents, const Ints& shape);
+
+  /// Where new nodes go, and the source location that they get.
+  Block* block() const { return block_; }
+  void set_block(Block* block) { block_ = block; }
+  const Location* location() const { return location_; }
+  void set_location(const Location* location) { location_ = location; }
+  Value add_block_input(const ValueType& type);
+
+  Dim new_symbol(SymbolSource source, Range range);
+  SymbolSource source_of(const DimAtom* symbol) const;
+  /// Whether code in `block` can compute the size.
+  bool is_visible(Dim dim, const Block* block) const;
+
+  /// Replaces each kSizes node by the few ONNX nodes that compute it. From then on no more are made.
+  void expand_sizes();
+
+ private:
+  friend class Rewriter;
+
+  Node& create(Node node, const std::vector<ValueType>& types);
+  Node* find_equal(const Node& node) const;
+  std::optional<Values> evaluate(const Node& node, const std::vector<ValueType>& types);
+
+  Graph& graph_;
+  Diagnostics& diagnostics_;
+  BuilderOptions options_;
+  Builder* previous_;
+  Block* block_;
+  const Location* location_;
+  std::unordered_multimap<uint64_t, Node*> known_nodes_;
+  std::unordered_map<const DimAtom*, SymbolSource> sources_;
+  std::unique_ptr<SizeEmitter> size_emitter_;  // Set by `expand_sizes`.
+  uint64_t distinct_ = 0;                      // Tells apart inputs and weights in hashes.
+};
+
+}  // namespace pt2onnx

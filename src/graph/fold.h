@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace pt2onnx {
+
+/// Evaluates a node whose inputs are all constant and whose outputs have these static types: a small result at once,
+/// a large one as a recipe. None if the operator cannot be evaluated, or the result would inflate the file.
+std::optional<std::vector<Constant>> fold(const Node& node, const std::vector<ValueType>& types);
+
+}  // namespace pt2onnx

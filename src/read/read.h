@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "program/program.h"
+
+namespace pt2onnx {
+
+class Archive;
+
+/// A model file, told apart by its content. Throws `kBadFile`, saying what the file is, if it holds no program.
+class ModelFile {
+ public:
+  explicit ModelFile(const std::string& path);
+
+  const Program& program() const { return program_; }
+  /// Checks the weights against the archive's checksums; all else was checked when it was read.
+  /// It reads the whole file without keeping it resident, and may run in a thread beside the conversion.
+  void verify_weights() const;
+
+ private:
+  std::shared_ptr<const Archive> archive_;
+  Program program_;
+};
+
+/// The contents of a `torch.save` file, such as example inputs.
+DataPtr read_saved_data(const std::string& path);
+
+}  // namespace pt2onnx
