@@ -74,7 +74,8 @@ inline constexpr ParameterType kParameterType<std::string_view>{ParameterType::B
 template <typename T>
 inline constexpr ParameterType kParameterType<std::vector<T>>{kParameterType<T>.base, true};
 template <typename T>
-inline constexpr ParameterType kParameterType<std::optional<T>>{kParameterType<T>.base, kParameterType<T>.is_list, true};
+inline constexpr ParameterType kParameterType<std::optional<T>>{kParameterType<T>.base, kParameterType<T>.is_list,
+                                                                true};
 
 /// A function of any signature. Equal signatures share one `invoke`.
 struct AdaptedFunction {

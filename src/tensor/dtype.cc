@@ -57,13 +57,20 @@ int64_t byte_width(DType dtype) { return facts(dtype).bytes; }
 
 DType component_dtype(DType dtype) {
   switch (dtype) {
-    case DType::kComplex32: return DType::kFloat16;
-    case DType::kComplex64: return DType::kFloat32;
-    case DType::kComplex128: return DType::kFloat64;
-    case DType::kQUInt8: return DType::kUInt8;
-    case DType::kQInt8: return DType::kInt8;
-    case DType::kQInt32: return DType::kInt32;
-    default: return dtype;
+    case DType::kComplex32:
+      return DType::kFloat16;
+    case DType::kComplex64:
+      return DType::kFloat32;
+    case DType::kComplex128:
+      return DType::kFloat64;
+    case DType::kQUInt8:
+      return DType::kUInt8;
+    case DType::kQInt8:
+      return DType::kInt8;
+    case DType::kQInt32:
+      return DType::kInt32;
+    default:
+      return dtype;
   }
 }
 
