@@ -26,8 +26,11 @@ file(WRITE "${generated}/schema_list.inc" ${schemas})
 file(GLOB operators "${source}/defs/*/*.cc")
 list(FILTER operators EXCLUDE REGEX "/defs/(preview|traditionalml|training)/")
 file(GLOB core "${source}/defs/*.cc")
+# The schemas' function bodies refer to the inliner, and that to the version converter. Neither is ever run.
+file(GLOB referenced "${source}/inliner/*.cc" "${source}/version_converter/*.cc")
 
-add_library(operators OBJECT ${operators})
+add_library(operators OBJECT ${operators} ${referenced} "${source}/common/interned_strings.cc"
+            "${source}/common/ir_pb_converter.cc")
 add_library(onnx STATIC $<TARGET_OBJECTS:operators> ${core} "${source}/checker.cc"
             "${source}/shape_inference/implementation.cc" "${source}/common/assertions.cc"
             "${source}/common/status.cc" "${generated}/onnx-ml.pb.cc" "${generated}/onnx-data.pb.cc")
