@@ -1,0 +1,47 @@
+"""Writes src/program/aten_schemas.txt from the operators that PyTorch has registered. Run it after upgrading torch."""
+
+import importlib
+import re
+from pathlib import Path
+
+import torch
+
+TABLE = Path(__file__).resolve().parent.parent / "src/program/aten_schemas.txt"
+NAMESPACES = {"aten", "prim", "prims", "quantized", "quantized_decomposed", "torchvision"}
+#: Importing these registers further operators.
+EXTENSIONS = ["torchvision", "torch.ao.quantization.fx._decomposed"]
+TRAINING_ONLY = re.compile(r"backward|_jvp|::_test_|::_fused_(adam|sgd|adagrad)|::_amp_|MKLDNN")
+OTHER_TYPES = re.compile(r"\b(Dict|RRef|Future|Await)\(|\.\.\.")
+
+
+def is_generated_out_form(schema: torch.FunctionSchema) -> bool:
+    """Whether this is an `out=` overload that exists only for PyTorch's compilers: Python cannot call it."""
+    if not schema.name.startswith("aten::") or not any(argument.is_out for argument in schema.arguments):
+        return False
+    packet = getattr(torch.ops.aten, schema.name.removeprefix("aten::"))
+    return torch.Tag.generated in getattr(packet, schema.overload_name or "default").tags
+
+
+def is_wanted(schema: torch.FunctionSchema) -> bool:
+    """Operators on tensors. The interpreter knows those on numbers, strings and containers by name alone."""
+    has_tensor = any("Tensor" in str(argument.type) for argument in schema.arguments + schema.returns)
+    is_packed = "torch.classes." in str(schema)
+    return (has_tensor or is_packed) and not OTHER_TYPES.search(str(schema)) and not is_generated_out_form(schema)
+
+
+def schema_lines() -> list[str]:
+    """Sorted by operator, with each operator's overloads in the order in which TorchScript tries them."""
+    for module in EXTENSIONS:
+        importlib.import_module(module)
+    names = {schema.name for schema in torch._C._jit_get_all_schemas()}
+    return [
+        str(schema)
+        for name in sorted(names)
+        if name.split("::")[0] in NAMESPACES and not TRAINING_ONLY.search(name)
+        for schema in torch._C._jit_get_schemas_for_operator(name)
+        if is_wanted(schema)
+    ]
+
+
+if __name__ == "__main__":
+    TABLE.write_text("\n".join(schema_lines()) + "\n")
