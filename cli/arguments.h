@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "pt2onnx/pt2onnx.h"
+
+namespace pt2onnx::cli {
+
+struct Arguments {
+  enum class Command : uint8_t { kConvert, kInspect, kOps, kVerify, kShowText, kUsageError };
+
+  Command command = Command::kShowText;
+  std::string model;
+  std::string output;
+  ConvertOptions options;
+  std::string pattern;
+  std::vector<std::string> verify_arguments;
+  bool quiet = false;
+  bool json = false;
+  std::string text;  // The help or version to show, or what is wrong with the arguments.
+};
+
+Arguments parse_arguments(int argc, const char* const* argv);
+
+}  // namespace pt2onnx::cli

@@ -1,0 +1,42 @@
+#include "operator_list.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include "support/json_writer.h"
+
+namespace pt2onnx::cli {
+
+std::vector<CatalogEntry> matching_operators(const std::string& pattern) {
+  const std::string anywhere = '*' + pattern + '*';
+  std::vector<CatalogEntry> operators = supported_operators();
+  std::erase_if(operators, [&](const CatalogEntry& entry) {
+    return fnmatch(anywhere.c_str(), entry.name.c_str(), FNM_CASEFOLD) != 0;
+  });
+  return operators;
+}
+
+std::string operators_as_text(const std::vector<CatalogEntry>& operators) {
+  std::string text;
+  for (const CatalogEntry& entry : operators) {
+    text += entry.limit.empty() ? entry.name + '\n' : fmt::format("{:<44} {}\n", entry.name, entry.limit);
+  }
+  return text;
+}
+
+std::string operators_as_json(const std::vector<CatalogEntry>& operators) {
+  JsonWriter json;
+  json.begin_object();
+  json.key("operators").begin_array();
+  for (const CatalogEntry& entry : operators) {
+    json.begin_object();
+    json.key("name").string(entry.name);
+    json.key("limit").string(entry.limit);
+    json.end_object();
+  }
+  json.end_array();
+  json.end_object();
+  return json.text();
+}
+
+}  // namespace pt2onnx::cli

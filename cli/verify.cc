@@ -1,0 +1,35 @@
+#include "verify.h"
+
+#include <filesystem>
+
+#include "support/system.h"
+
+namespace pt2onnx::cli {
+namespace {
+
+// `python -m` would import from the working folder first, and models come in folders from strangers.
+constexpr const char* kStarter = R"(import sys
+sys.path = [entry for entry in sys.path if entry]
+import importlib.util, runpy
+if not importlib.util.find_spec("pt2onnx"):
+    print(f"error[bad-argument]: `verify` needs the pt2onnx package, which {sys.executable} lacks", file=sys.stderr)
+    print("  help: install it with its `verify` extra", file=sys.stderr)
+    sys.exit(2)
+runpy.run_module("pt2onnx", run_name="__main__", alter_sys=True))";
+
+}  // namespace
+
+void hand_over_to_python(const std::string& invoked_as, const std::vector<std::string>& arguments) {
+  std::vector<std::string> pythons;
+  for (const std::filesystem::path command : {invoked_as, own_executable()}) {
+    if (command.has_parent_path()) pythons.push_back(command.parent_path() / "python3");
+  }
+  pythons.emplace_back("python3");
+  for (const std::string& python : pythons) {
+    std::vector<std::string> command = {python, "-c", kStarter, "verify"};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    replace_process(command);
+  }
+}
+
+}  // namespace pt2onnx::cli

@@ -1,0 +1,109 @@
+#pragma once
+
+// pt2onnx compiles saved PyTorch models to ONNX. No function here throws, aborts or prints, and any of them may run
+// in several threads at once.
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace pt2onnx {
+
+/// Each has the meaning of the command's flag with the same name.
+struct ConvertOptions {
+  int opset = 20;
+  /// `NAME` or `NAME:DTYPE[DIMS]`, such as `image:float32[batch,3,224,224]`, for each of the flattened inputs.
+  std::vector<std::string> inputs = {};
+  std::vector<std::string> output_names = {};
+  /// The path of a `torch.save` of the argument tuple.
+  std::string example_inputs = {};
+  std::string method = "forward";
+  bool state_as_io = false;
+
+  bool external_data = false;
+  bool keep_initializers_as_inputs = false;
+  bool no_params = false;
+  std::map<std::string, std::string> metadata = {};
+
+  bool no_fold = false;
+  bool no_optimize = false;
+  bool spec_only = false;
+  std::vector<std::string> avoid = {};
+
+  /// Called in the caller's thread as the files are written.
+  std::function<void(int64_t written_bytes, int64_t total_bytes)> progress = {};
+};
+
+/// What a conversion or an inspection found. After a failure it holds what was known by then.
+struct Report {
+  /// The values are the command's exit statuses.
+  enum class Status : uint8_t { kOk = 0, kUnconvertible = 1, kBadInput = 2, kInternalError = 3 };
+
+  struct Diagnostic {
+    bool is_warning = false;
+    std::string code = {};  // A stable name, such as `unsupported-operator`.
+    std::string message = {};
+    std::string help = {};
+    int64_t count = 1;
+    // Where in the model it first arose. Any part may be missing.
+    std::string file = {};
+    int line = 0;
+    std::string module_path = {};
+    std::string operator_name = {};
+  };
+  struct Tensor {
+    std::string name;
+    std::string dtype;                    // PyTorch's name for it.
+    std::vector<std::string> shape = {};  // Numbers, and the names of dynamic axes.
+    bool is_sequence = false;
+  };
+  struct Operator {
+    std::string name;
+    int64_t count = 0;
+    bool is_supported = true;
+  };
+  struct File {
+    std::string path;
+    int64_t bytes = 0;
+  };
+
+  bool ok() const { return status == Status::kOk; }
+
+  Status status = Status::kOk;
+  std::vector<Diagnostic> diagnostics = {};
+
+  std::string format = {};               // `pt2` or `torchscript`.
+  std::string torch_version = {};        // If the file says.
+  std::vector<Operator> operators = {};  // PyTorch's.
+  std::vector<Tensor> inputs = {};
+  std::vector<Tensor> outputs = {};
+  /// From `convert`, the initializers that were written. From `inspect`, the model's own tensors.
+  int64_t weight_count = 0;
+  int64_t weight_bytes = 0;
+  std::vector<Tensor> weights = {};  // Only from `inspect`.
+
+  int opset = 0;
+  int ir_version = 0;
+  /// The oldest opset at which the model converts: from `inspect`, and from `convert` if its opset was too old.
+  std::optional<int> oldest_opset = {};
+  std::map<std::string, int64_t> nodes = {};  // How many there are of each ONNX operator.
+  std::vector<File> files = {};
+};
+
+/// Converts a `.pt2` or TorchScript file. Large weights go to `output_path` + ".data". A conversion that fails
+/// leaves existing files untouched.
+Report convert(const std::string& model_path, const std::string& output_path, const ConvertOptions& options = {});
+
+/// Does all that `convert` does but write, and finds the oldest opset that works.
+Report inspect(const std::string& model_path, const ConvertOptions& options = {});
+
+/// As the command prints them. Names from the model cannot act on a terminal.
+std::string to_text(const Report::Diagnostic& diagnostic);
+std::string to_json(const Report& report);
+
+const char* version();
+
+}  // namespace pt2onnx

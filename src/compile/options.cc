@@ -1,0 +1,65 @@
+#include "compile/options.h"
+
+#include <unordered_set>
+
+#include "onnx/schemas.h"
+#include "read/read.h"
+
+namespace pt2onnx {
+namespace {
+
+void check_opset(int opset) {
+  if (opset >= kOldestOpset && opset <= newest_opset()) return;
+  throw Error(kBadArgument, "opset {} is out of range: pt2onnx writes opsets {} to {}", opset, kOldestOpset,
+              newest_opset());
+}
+
+void check_is_onnx_operator(const std::string& name) {
+  for (int opset = newest_opset(); opset >= kOldestOpset; --opset) {
+    if (find_onnx_schema(name, opset) != nullptr) return;
+  }
+  throw Error(kBadArgument, "`{}` cannot be avoided: it is not an ONNX operator", name)
+      .help("spell it as ONNX does, such as LayerNormalization");
+}
+
+void check_distinct_names(const InterpretOptions& options) {
+  std::vector<std::string> names = options.output_names;
+  for (const InputSpec& input : options.inputs) names.push_back(input.name);
+  std::unordered_set<std::string> seen;
+  for (const std::string& name : names) {
+    if (!name.empty() && !seen.insert(name).second) {
+      throw Error(kBadArgument, "the name `{}` is given twice", name).help("each input and output needs its own");
+    }
+  }
+}
+
+ModelOptions::OpaqueWeights weights_role(const ConvertOptions& options) {
+  if (options.no_params) return ModelOptions::OpaqueWeights::kInputs;
+  if (options.keep_initializers_as_inputs) return ModelOptions::OpaqueWeights::kInitializersAndInputs;
+  return ModelOptions::OpaqueWeights::kInitializers;
+}
+
+InterpretOptions resolve_interpretation(const ConvertOptions& options) {
+  InterpretOptions result{.output_names = options.output_names,
+                          .method = options.method,
+                          .state_as_io = options.state_as_io,
+                          .opaque_weights = options.no_params || options.keep_initializers_as_inputs};
+  for (const std::string& spec : options.inputs) result.inputs.push_back(parse_input_spec(spec));
+  check_distinct_names(result);
+  if (!options.example_inputs.empty()) result.example_inputs = read_saved_data(options.example_inputs);
+  return result;
+}
+
+}  // namespace
+
+CompileOptions resolve(const ConvertOptions& options) {
+  check_opset(options.opset);
+  for (const std::string& name : options.avoid) check_is_onnx_operator(name);
+  return {.interpret = resolve_interpretation(options),
+          .builder = {.fold_weights = !options.no_fold},
+          .optimize = !options.no_optimize,
+          .target = {.opset = options.opset, .onnxruntime_kernels = !options.spec_only, .avoid = options.avoid},
+          .model = {.opaque_weights = weights_role(options), .metadata = options.metadata}};
+}
+
+}  // namespace pt2onnx

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "graph/builder.h"
+#include "interpret/interpret.h"
+#include "legalize/legalize.h"
+#include "onnx/model.h"
+#include "pt2onnx/pt2onnx.h"
+
+namespace pt2onnx {
+
+/// The options of each step.
+struct CompileOptions {
+  InterpretOptions interpret = {};
+  BuilderOptions builder = {};
+  bool optimize = true;
+  Target target = {};
+  ModelOptions model = {};
+};
+
+/// Checks the user's options, and reads the files that they name. Throws `kBadArgument` or `kBadFile`.
+CompileOptions resolve(const ConvertOptions& options);
+
+}  // namespace pt2onnx

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "pt2onnx/pt2onnx.h"
+#include "support/error.h"
+#include "support/function_ref.h"
+
+namespace pt2onnx {
+
+/// Adds a diagnostic. The report's status becomes that of its gravest error.
+void record(const Diagnostics::Entry& entry, Report& report);
+
+/// Runs `work`, and records whatever it throws.
+Report reporting(FunctionRef<void(Report&)> work);
+
+}  // namespace pt2onnx

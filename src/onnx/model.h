@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "onnx/file_contents.h"
+
+namespace pt2onnx {
+
+struct ModelOptions {
+  /// What becomes of the weights that users may replace.
+  enum class OpaqueWeights : uint8_t { kInitializers, kInitializersAndInputs, kInputs };
+
+  OpaqueWeights opaque_weights = OpaqueWeights::kInitializers;
+  std::map<std::string, std::string> metadata = {};
+  std::map<std::string, int> custom_opsets = {};  // By domain. One that is missing has version 1.
+};
+
+/// What a written model holds.
+struct ModelSummary {
+  struct Port {
+    std::string name;
+    DType dtype = DType::kFloat32;
+    std::vector<std::string> shape = {};  // Numbers and axis names.
+    bool is_sequence = false;
+  };
+
+  int ir_version = 0;
+  std::vector<Port> inputs = {};
+  std::vector<Port> outputs = {};
+  std::map<std::string, int64_t> node_counts = {};  // By operator.
+  int64_t weight_count = 0;
+  int64_t weight_bytes = 0;
+};
+
+struct Skeleton;
+
+/// A respelt graph as an ONNX model. It needs the graph no longer, and holds no large weight.
+class OnnxModel {
+ public:
+  struct WithExternalData {
+    FileContents model;
+    FileContents data;
+  };
+
+  OnnxModel(Graph& graph, int opset, const ModelOptions& options);
+  OnnxModel(OnnxModel&&) noexcept;
+  ~OnnxModel();
+
+  const ModelSummary& summary() const;
+  /// libonnx's full check. It may run in a thread beside the other methods. Call it once.
+  void check();
+
+  /// None if the file would be past protobuf's limit of 2 GB.
+  std::optional<FileContents> as_one_file() const;
+  /// `location` is the data file's name. Small constants stay in the model, so the data may be empty.
+  WithExternalData with_external_data(const std::string& location) const;
+
+ private:
+  FileContents begin_file(int64_t initializers_size) const;
+
+  std::unique_ptr<Skeleton> skeleton_;
+  std::string header_;  // All of the model but its graph, serialised.
+  std::string graph_;   // All of the graph but its streamed weights, serialised.
+};
+
+}  // namespace pt2onnx

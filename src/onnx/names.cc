@@ -1,0 +1,65 @@
+#include "onnx/names.h"
+
+#include <algorithm>
+
+#include "support/printable.h"
+#include "tensor/dim_expr.h"
+
+namespace pt2onnx {
+namespace {
+
+constexpr int kDeepestSpeltExpression = 6;
+constexpr size_t kLongestSpeltExpression = 80;
+
+std::optional<std::string> spelt_out(Dim size) {
+  if (size.is_unknown() || size.expr()->depth > kDeepestSpeltExpression) return std::nullopt;
+  const std::vector<const DimAtom*> symbols = symbols_in({size});
+  if (std::any_of(symbols.begin(), symbols.end(), [](const DimAtom* symbol) { return symbol->name.empty(); })) {
+    return std::nullopt;
+  }
+  std::string text = valid_utf8(to_string(size));
+  const bool is_symbol = symbols.size() == 1 && as_atom(size) == symbols.front();
+  return is_symbol || text.size() <= kLongestSpeltExpression ? std::optional(std::move(text)) : std::nullopt;
+}
+
+}  // namespace
+
+ValueNames::ValueNames(const Graph& graph, const std::vector<Node*>& nodes) {
+  names_.reserve(nodes.size());
+  taken_.reserve(nodes.size());
+  const Block& main = graph.main();
+  for (const Value input : main.inputs) assign(input, valid_utf8(input.data().name));
+  for (size_t i = 0; i < main.outputs.size(); ++i) {
+    outputs_.push_back(fresh(valid_utf8(graph.output_names.at(i))));
+    if (main.outputs[i].node().op != Op::kWeight) names_.try_emplace(&main.outputs[i].data(), outputs_.back());
+  }
+  for (const Node* node : nodes) {
+    for (const Value value : node->outputs) {
+      if (value && !value.data().name.empty()) assign(value, valid_utf8(value.data().name));
+    }
+  }
+}
+
+const std::string& ValueNames::assign(Value value, const std::string& proposal) {
+  const auto [entry, is_new] = names_.try_emplace(&value.data());
+  if (is_new) entry->second = fresh(proposal);
+  return entry->second;
+}
+
+std::string ValueNames::fresh(const std::string& proposal) {
+  std::string name = proposal;
+  for (int64_t repeat = 1; name.empty() || !taken_.insert(name).second; ++repeat) {
+    name = fmt::format("{}_{}", proposal, repeat);
+  }
+  return name;
+}
+
+std::string AxisNames::of(Dim size, const std::string& value_name, size_t axis) {
+  const auto after_value = [&] { return fmt::format("{}_dim{}", value_name, axis); };
+  if (size.is_unknown()) return after_value();
+  const auto [entry, is_new] = names_.try_emplace(size.expr());
+  if (is_new) entry->second = spelt_out(size).value_or(after_value());
+  return entry->second;
+}
+
+}  // namespace pt2onnx
