@@ -20,6 +20,7 @@ class ModelFile {
   void verify_weights() const;
 
  private:
+  std::string path_;
   std::shared_ptr<const Archive> archive_;
   Program program_;
 };

@@ -1,0 +1,219 @@
+#include "read/pt2/exported_program.h"
+
+#include <algorithm>
+#include <array>
+
+#include "read/archive.h"
+#include "read/limits.h"
+#include "read/pt2/graph_reader.h"
+#include "read/pt2/pytree.h"
+#include "read/pt2/size_expression.h"
+#include "read/saved_data.h"
+
+namespace pt2onnx {
+namespace {
+
+using Version = std::pair<int64_t, int64_t>;
+
+constexpr Version kOldestSchema = {5, 1};
+constexpr Version kNewestSchema = {8, 20};
+
+Version schema_version(Json root) {
+  const Json version = root["schema_version"];
+  if (version.kind() != Json::Kind::kObject) return {version.integer(), 0};
+  return {version["major"].integer(), version["minor"].integer()};
+}
+
+[[noreturn]] void reject_newer(Version version, std::string_view detail) {
+  throw Error(kBadFile, "the file has schema {}.{}, newer than the {}.{} that this pt2onnx knows{}", version.first,
+              version.second, kNewestSchema.first, kNewestSchema.second, detail)
+      .help("upgrade pt2onnx, or call `pt2onnx.export(torch.export.load(path), (), \"model.onnx\")` in Python");
+}
+
+void check_schema(Version version) {
+  if (version.first > kNewestSchema.first) reject_newer(version, "");
+  if (version >= kOldestSchema) return;
+  throw Error(kBadFile, "this .pt2 file is from an early PyTorch, whose format was not yet stable")
+      .help(
+          "export the model again with PyTorch 2.4 or newer:\n"
+          "  torch.export.save(torch.export.export(model.eval(), example_args), \"model.pt2\")");
+}
+
+/// The names that the pytrees give to the user's inputs and outputs, in order.
+struct LeafNames {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+LeafNames leaf_names(Json module) {
+  for (const Json call : module["module_call_graph"]) {
+    const std::optional<Json> signature = call.find("signature");
+    if (!call["fqn"].string().empty() || !signature) continue;
+    std::vector<std::string> parameters;
+    if (const auto names = signature->find("forward_arg_names")) {
+      for (const Json name : *names) parameters.emplace_back(name.string());
+    }
+    return {name_input_leaves((*signature)["in_spec"].string(), parameters),
+            name_output_leaves((*signature)["out_spec"].string())};
+  }
+  return {};
+}
+
+std::string name_at(const std::vector<std::string>& names, size_t index) {
+  return index < names.size() ? names[index] : "";
+}
+
+/// Binds the graph's inputs to weights and parameters, and says what its outputs are.
+class SignatureReader {
+ public:
+  SignatureReader(GraphReader& graph, Weights weights, Json module)
+      : graph_(graph), weights_(std::move(weights)), module_(module), names_(leaf_names(module)) {}
+
+  ExportedGraph read() && {
+    const std::vector<Json> inputs = module_["graph"]["inputs"].items();
+    const std::vector<Json> input_specs = module_["signature"]["input_specs"].items();
+    const std::vector<Json> output_specs = module_["signature"]["output_specs"].items();
+    Function& main = graph_.function();
+    if (inputs.size() != input_specs.size() || main.result.operands.size() != output_specs.size()) {
+      damaged("its signature does not match its graph");
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) add_input(input_specs[i].choice(), inputs[i]);
+    std::vector<ExportedGraph::Output> outputs;
+    for (const Json spec : output_specs) outputs.push_back(output(spec.choice()));
+    main.name = "forward";
+    main.body.insert(main.body.begin(), std::make_move_iterator(assignments_.begin()),
+                     std::make_move_iterator(assignments_.end()));
+    return {.main = std::move(main), .outputs = std::move(outputs)};
+  }
+
+ private:
+  void add_input(Json spec, Json input) {
+    const std::string_view role = spec.key();
+    if (role == "user_input" || role == "constant_input") return add_user_input(graph_.argument(input));
+    if (role == "parameter" || role == "buffer" || role == "tensor_constant") {
+      return add_weight(graph_.argument(input), spec[fmt::format("{}_name", role)].string(), role == "parameter");
+    }
+    throw Error(kUnsupportedUse, "the program has an input of the kind `{}`, which ONNX cannot express", role)
+        .help("take custom objects and side effects, such as printing, out of the model");
+  }
+
+  void add_user_input(const Expr& input) {
+    std::string name = name_at(names_.inputs, user_inputs_++);
+    if (input.kind != Expr::Kind::kVariable) return;  // Fixed at export.
+    const Variable& variable = graph_.function().variables[input.variable];
+    if (!variable.recorded) damaged("its input `{}` has no type", variable.name);
+    if (name.empty()) name = variable.name;
+    parameter_names_[variable.name] = name;
+    graph_.function().parameters.push_back({.name = std::move(name), .variable = input.variable});
+  }
+
+  void add_weight(Expr input, std::string_view name, bool is_parameter) {
+    const auto found = weights_.find(name);
+    if (found == weights_.end() || input.kind != Expr::Kind::kVariable) damaged("its weight `{}` is missing", name);
+    SavedTensor tensor = tensor_of(found->second);
+    check_against_record(tensor, graph_.function().variables[input.variable].recorded, name);
+    tensor.name = name;
+    tensor.is_parameter = is_parameter;
+    Data data = *found->second;
+    data.tensor = std::make_shared<const SavedTensor>(std::move(tensor));
+    assignments_.push_back({.targets = {std::move(input)}, .value = {.literal = make_data(std::move(data))}});
+  }
+
+  static void check_against_record(const SavedTensor& tensor, const std::optional<RecordedType>& record,
+                                   std::string_view name) {
+    const auto fits = [](int64_t size, const SizeExpr& recorded) {
+      return recorded.kind != SizeExpr::Kind::kNumber || recorded.number == size;
+    };
+    if (!record || (record->dtype == tensor.dtype && std::equal(tensor.sizes.begin(), tensor.sizes.end(),
+                                                                record->sizes.begin(), record->sizes.end(), fits))) {
+      return;
+    }
+    throw Error(kBadFile, "the weight `{}` has another dtype or shape than the graph expects", name)
+        .help("export the model again, and do not change its weights between exporting and saving");
+  }
+
+  ExportedGraph::Output output(Json spec) {
+    using Kind = ExportedGraph::Output::Kind;
+    const std::string_view role = spec.key();
+    if (role == "user_output") return {Kind::kUser, name_at(names_.outputs, user_outputs_++)};
+    if (role == "buffer_mutation") return {Kind::kBufferMutation, std::string(spec["buffer_name"].string())};
+    if (role == "parameter_mutation") return {Kind::kBufferMutation, std::string(spec["parameter_name"].string())};
+    if (role == "user_input_mutation") {
+      const auto found = parameter_names_.find(spec["user_input_name"].string());
+      if (found == parameter_names_.end()) damaged("it changes an input that it does not have");
+      return {Kind::kInputMutation, found->second};
+    }
+    throw Error(kUnsupportedUse, "the program has an output of the kind `{}`, which is not supported", role)
+        .help("export only the forward pass, without gradients or side effects");
+  }
+
+  GraphReader& graph_;
+  Weights weights_;
+  Json module_;
+  LeafNames names_;
+  size_t user_inputs_ = 0;
+  size_t user_outputs_ = 0;
+  std::map<std::string, std::string, std::less<>> parameter_names_;  // By the graph's name for the input.
+  std::vector<Statement> assignments_;
+};
+
+/// Versions spell "no bound" as null, as an infinity, or as a number next to the extreme.
+int64_t bound(const std::optional<Json>& value, int64_t none) {
+  if (!value || value->kind() != Json::Kind::kInt) return none;
+  const int64_t number = value->integer();
+  return number >= INT64_MAX - 1 || number <= INT64_MIN + 2 ? none : number;
+}
+
+void read_assumptions(Json root, ExportedGraph& graph) {
+  for (const Json constraint : root["range_constraints"]) {
+    // The range of an expression follows from that of its symbol, which is listed too.
+    if (parse_size_expression(constraint.key()).kind != SizeExpr::Kind::kSymbol) continue;
+    const Range range{bound(constraint.find("min_val"), INT64_MIN), bound(constraint.find("max_val"), INT64_MAX)};
+    if (range.min > range.max) damaged("the size `{}` has an empty range", constraint.key());
+    graph.ranges.push_back({std::string(constraint.key()), range});
+  }
+  if (const auto guards = root.find("guards_code")) {
+    for (const Json guard : *guards) graph.guards.emplace_back(guard.string());
+  }
+}
+
+}  // namespace
+
+Program read_exported_program(const Storage& json, FunctionRef<Weights()> load_weights) {
+  GraphContext context;
+  GraphReader graph(context);
+  // The version comes last in the text, and may explain a failure before it.
+  std::optional<Error> failure;
+  int64_t item_count = 0;
+  const auto attempt = [&](void (GraphReader::*add)(Json), Json item) {
+    constexpr int64_t kItemsPerRelease = 4096;
+    if (++item_count % kItemsPerRelease == 0) json.release(json.bytes());
+    try {
+      if (!failure) (graph.*add)(item);
+    } catch (const Error& error) {
+      if (error.code().name == kLimitExceeded.name) throw;
+      failure = error;
+    }
+  };
+  const auto add_node = [&](Json node) { attempt(&GraphReader::add_node, node); };
+  const auto add_tensor_type = [&](Json meta) { attempt(&GraphReader::add_tensor_type, meta); };
+  const std::array streams = {JsonStream{{"graph_module", "graph", "nodes"}, add_node},
+                              JsonStream{{"graph_module", "graph", "tensor_values"}, add_tensor_type}};
+  const JsonDocument document(as_text(json.bytes()), streams);
+  json.release(json.bytes());
+
+  const Json root = document.root();
+  const Version version = schema_version(root);
+  check_schema(version);
+  if (failure && version > kNewestSchema) reject_newer(version, fmt::format(" ({})", failure->message()));
+  if (failure) throw std::move(*failure);
+
+  const Json module = root["graph_module"];
+  graph.add_contents(module["graph"]);
+  Program program{.exported = SignatureReader(graph, load_weights(), module).read(), .sources = context.sources};
+  read_assumptions(root, *program.exported);
+  if (const auto torch_version = root.find("torch_version")) program.torch_version = torch_version->string();
+  return program;
+}
+
+}  // namespace pt2onnx
