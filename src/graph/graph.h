@@ -68,6 +68,7 @@ struct Node {
 
   std::optional<Constant> weight = {};  // Of a kWeight.
   bool is_opaque = false;               // A kWeight that users may replace, so nothing may rely on its values.
+  bool is_tied = false;                 // A kWeight stored once for several users: folding would store it again.
   std::string domain = {};              // Of a kCustom.
   std::string custom_type = {};
 
