@@ -5,6 +5,11 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+# -O2 compiles faster than -O3, and with this cost model GCC still vectorises the loops over weights.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -ffunction-sections -fdata-sections")
+add_compile_options($<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+add_link_options($<$<CONFIG:Release>:LINKER:--gc-sections>)
+
 # The same objects serve the command and the Python module. Fused multiply-adds would make folded constants
 # depend on the machine.
 set(code_options -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffp-contract=off)

@@ -30,7 +30,7 @@ target_link_libraries(dependencies INTERFACE libonnx)
 
 require_header(CLI/CLI.hpp CLI11 libcli11-dev)
 require_header(rapidjson/reader.h RapidJSON rapidjson-dev)
-require_library(fmt/core.h fmt libfmt-dev)
+require_header(fmt/core.h fmt libfmt-dev)
 require_library(google/protobuf/message_lite.h protobuf-lite libprotobuf-dev)
 require_library(minizip/unzip.h minizip libminizip-dev)
 require_library(zlib.h z zlib1g-dev)

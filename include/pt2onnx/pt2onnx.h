@@ -93,6 +93,8 @@ struct Report {
   std::vector<File> files = {};
 };
 
+#pragma GCC visibility push(default)
+
 /// Converts a `.pt2` or TorchScript file. Large weights go to `output_path` + ".data". A conversion that fails
 /// leaves existing files untouched.
 Report convert(const std::string& model_path, const std::string& output_path, const ConvertOptions& options = {});
@@ -105,5 +107,7 @@ std::string to_text(const Report::Diagnostic& diagnostic);
 std::string to_json(const Report& report);
 
 const char* version();
+
+#pragma GCC visibility pop
 
 }  // namespace pt2onnx

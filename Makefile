@@ -1,0 +1,70 @@
+# Each target first sets up whatever it needs. `make help` lists them.
+
+PYTHON ?= python3
+MODEL ?= tests/archives/torch-2.13/conv_bn.pt2
+JOBS ?= $(shell nproc)
+
+VENV := .venv
+BIN := $(VENV)/bin
+BUILD := build/release
+export PT2ONNX := $(CURDIR)/$(BUILD)/pt2onnx
+
+.PHONY: setup help demo test sweep lint format bench examples wheel clean
+.NOTPARALLEL:
+
+setup: $(VENV)/build.installed ## Install system libraries, make .venv, and build pt2onnx into it
+	@test -f $(BUILD)/build.ninja || cmake --preset release
+	cmake --build $(BUILD) -j $(JOBS) --target all python
+	@ln -sf ../../$(BUILD)/pt2onnx $(BIN)/pt2onnx
+	@$(BIN)/python -c 'import os, site; print(os.path.abspath("python"), file=open(site.getsitepackages()[0] + "/pt2onnx.pth", "w"))'
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+
+demo: setup ## Convert a small model, or your own with MODEL=path (and ARGS='--input ...')
+	$(BIN)/pt2onnx convert "$$MODEL" -o build/demo.onnx $(ARGS)
+demo: export MODEL := $(MODEL)
+
+test: setup $(VENV)/test.installed ## Run the C++ and Python tests
+	cmake --build $(BUILD) -j $(JOBS) --target tests
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	$(BIN)/pytest -q -n $(JOBS)
+
+sweep: setup $(VENV)/test.installed ## Run the long tests
+	$(BIN)/pytest -q -n $(JOBS) -m sweep
+
+lint: $(VENV)/build.installed $(VENV)/lint.installed ## Check formatting, types and clang-tidy's rules
+	scripts/install-system-packages clang lld clang-format clang-tidy
+	git ls-files -z '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	cmake --preset dev >/dev/null
+	git ls-files -z 'src/*.cc' 'cli/*.cc' 'python/*.cc' | xargs -0 -P $(JOBS) -n 8 clang-tidy --quiet -p build/dev
+
+format: $(VENV)/lint.installed ## Format the C++ and Python sources
+	git ls-files -z '*.cc' '*.h' | xargs -0 clang-format -i
+	$(BIN)/ruff format
+
+bench: setup $(VENV)/bench.installed ## Measure time and memory beside PyTorch's exporters (ARGS=--help for options)
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+examples: setup $(VENV)/examples.installed ## Download four pretrained models, convert them and compare with PyTorch
+	for example in resnet bert whisper gpt2; do $(BIN)/python examples/$$example.py || exit; done
+
+wheel: $(VENV)/wheel.installed ## Build a self-contained wheel in dist/
+	rm -rf build/plain-wheel
+	$(BIN)/pip wheel --no-deps --wheel-dir build/plain-wheel --config-settings build-dir=build/wheel .
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/auditwheel repair --wheel-dir dist build/plain-wheel/*.whl
+
+clean: ## Remove what was built, but not .venv
+	rm -rf build dist python/pt2onnx/*.so
+
+$(BIN)/pip:
+	scripts/install-system-packages
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/%.installed: requirements/%.txt scripts/install-system-packages | $(BIN)/pip
+	scripts/install-system-packages
+	$(BIN)/pip install --quiet --requirement requirements/build.txt --requirement $<
+	@touch $@
