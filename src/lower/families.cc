@@ -1,7 +1,8 @@
 #include "lower/registry.h"
+#include "lower/shape/shape.h"
 
 namespace pt2onnx {
 
-void register_families([[maybe_unused]] Registry& registry) {}
+void register_families(Registry& registry) { register_shape(registry); }
 
 }  // namespace pt2onnx
