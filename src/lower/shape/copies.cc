@@ -51,8 +51,8 @@ void register_copies(Registry& r) {
   r.add("chalf", convert_to<DType::kComplex32>).complex();
   r.add("item _local_scalar_dense prims::item", Scalar::item).complex();
 
-  r.add("copy fill.Tensor", assign).complex();
-  r.add("fill.Scalar prims::fill", full_like).complex();
+  r.add("copy copy_.Tensor fill.Tensor", assign).complex();
+  r.add("fill.Scalar copy_.int copy_.float prims::fill", full_like).complex();
   r.add("zero", [](Value x) { return full_like(x, 0); }).complex();
   r.add("resize", resize).complex();
   r.add("resize_as", [](Value x, Value like) { return resize(x, like.shape()); }).complex();

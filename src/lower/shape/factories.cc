@@ -33,9 +33,7 @@ Value filled_like(Value like, MaybeDType dtype) {
   return new_full(like, like.shape(), kFill, dtype);
 }
 
-Value scalar_tensor(const Scalar& number, MaybeDType dtype) {
-  return number.as(dtype.value_or(promote_types(DType::kFloat32, number.default_dtype())));
-}
+Value scalar_tensor(const Scalar& number, MaybeDType dtype) { return number.as(dtype.value_or(DType::kFloat32)); }
 
 /// The numbers in nested lists, in row-major order.
 struct NestedNumbers {

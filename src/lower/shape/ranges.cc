@@ -20,6 +20,7 @@ bool is_whole(const Scalar& number) {
 }
 
 Value integer_range(Dim start, Dim end, Dim step) {
+  require(step != 0, "the step of a range cannot be 0");
   const Value numbers = op::Range(to_value(start), to_value(end), to_value(step));
   if (!step.is_static()) return numbers;
   // PyTorch raises if the end lies on the wrong side of the start, so the count is never clamped.
@@ -45,7 +46,8 @@ Value arange_by(const Scalar& start, const Scalar& end, const Scalar& step, Mayb
   require(!step.is(0), "the step of a range cannot be 0");
   const bool integral = is_integral(start) && is_integral(end) && is_integral(step);
   const DType type = dtype.value_or(integral ? DType::kInt64 : DType::kFloat32);
-  if (is_whole(start) && is_whole(end) && is_whole(step)) {
+  // For int64 alone, PyTorch truncates all three before it counts.
+  if (type == DType::kInt64 || (is_whole(start) && is_whole(end) && is_whole(step))) {
     return cast(integer_range(start.to_dim(), end.to_dim(), step.to_dim()), type);
   }
   return progression(start, step, to_count(op::Ceil(steps_between(start, end, step))), type);
