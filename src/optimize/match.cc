@@ -1,0 +1,83 @@
+#include "optimize/match.h"
+
+#include <cmath>
+#include <utility>
+
+#include "graph/builder.h"
+#include "tensor/arithmetic.h"
+
+namespace pt2onnx {
+
+bool is_elementwise(Op op) {
+  switch (op) {
+    // clang-format off
+    case Op::kAbs: case Op::kAcos: case Op::kAcosh: case Op::kAdd: case Op::kAnd: case Op::kAsin: case Op::kAsinh:
+    case Op::kAtan: case Op::kAtanh: case Op::kBitShift: case Op::kBitwiseAnd: case Op::kBitwiseNot:
+    case Op::kBitwiseOr: case Op::kBitwiseXor: case Op::kCast: case Op::kCeil: case Op::kClip: case Op::kCos:
+    case Op::kCosh: case Op::kDiv: case Op::kElu: case Op::kEqual: case Op::kErf: case Op::kExp: case Op::kFloor:
+    case Op::kGelu: case Op::kGreater: case Op::kGreaterOrEqual: case Op::kHardSigmoid: case Op::kHardSwish:
+    case Op::kIsInf: case Op::kIsNaN: case Op::kLeakyRelu: case Op::kLess: case Op::kLessOrEqual: case Op::kLog:
+    case Op::kMax: case Op::kMin: case Op::kMish: case Op::kMod: case Op::kMul: case Op::kNeg: case Op::kNot:
+    case Op::kOr: case Op::kPow: case Op::kReciprocal: case Op::kRelu: case Op::kRound: case Op::kSelu:
+    case Op::kSigmoid: case Op::kSign: case Op::kSin: case Op::kSinh: case Op::kSoftplus: case Op::kSqrt:
+    case Op::kSub: case Op::kTan: case Op::kTanh: case Op::kWhere: case Op::kXor: return true;
+    // clang-format on
+    default: return false;
+  }
+}
+
+bool is_reshaping(Op op) { return op == Op::kReshape || op == Op::kFlatten || op == Op::kSqueeze || op == Op::kUnsqueeze; }
+
+bool is_reduction(Op op) {
+  return op == Op::kReduceSum || op == Op::kReduceMean || op == Op::kReduceProd || op == Op::kReduceMax ||
+         op == Op::kReduceMin || op == Op::kReduceL1 || op == Op::kReduceL2;
+}
+
+bool has_one_use(Value value) { return value.data().uses == 1; }
+
+Node* sole_producer(Value value, Op op) { return value && has_one_use(value) ? producer(value, op) : nullptr; }
+
+std::array<Operands, 2> both_orders(const Node& node) {
+  return {{{node.input(0), node.input(1)}, {node.input(1), node.input(0)}}};
+}
+
+const Constant* foldable(Value value) {
+  if (!value || value.node().is_tied) return nullptr;
+  return Builder::current().options().fold_weights || value.data().name.empty() ? value.constant() : nullptr;
+}
+
+std::optional<double> uniform_number(Value value) {
+  if (const Node* expansion = value ? producer(value, Op::kExpand) : nullptr) value = expansion->input(0);
+  const Constant* tensor = foldable(value);
+  if (!tensor || tensor->numel() == 0 || is_complex(tensor->dtype())) return std::nullopt;
+  const auto element = [&](int64_t index) {
+    std::byte bytes[sizeof(double)];
+    double number = 0;
+    tensor->read(index, 1, bytes);
+    load(tensor->dtype(), bytes, 1, &number);
+    return number;
+  };
+  const double first = element(0);
+  if (is_integer(tensor->dtype()) && std::abs(first) >= 0x1p53) return std::nullopt;
+  if (tensor->numel() == 1) return first;
+  const bool is_uniform =
+      element(tensor->numel() / 2) == first && all_elements<double>(*tensor, [&](double x) { return x == first; });
+  return is_uniform ? std::optional(first) : std::nullopt;
+}
+
+bool is_all(Value value, double number) { return uniform_number(value) == number; }
+
+bool broadcasts_into(const Shape& part, const Shape& whole) {
+  if (part.size() > whole.size()) return false;
+  return std::equal(part.rbegin(), part.rend(), whole.rbegin(), [](Dim a, Dim b) { return a == 1 || a == b; });
+}
+
+Value reapply(const Node& node, Values inputs) { return Builder::current().emit_like(node, std::move(inputs))[0]; }
+
+Value reapply_to(const Node& node, size_t index, Value input) {
+  Values inputs = node.inputs;
+  inputs[index] = input;
+  return reapply(node, std::move(inputs));
+}
+
+}  // namespace pt2onnx

@@ -1,0 +1,42 @@
+#pragma once
+
+// The questions that patterns ask about values.
+
+#include <array>
+#include <optional>
+
+#include "graph/graph.h"
+
+namespace pt2onnx {
+
+/// Each element of the result depends only on the operands' elements at its place, after broadcasting.
+bool is_elementwise(Op op);
+/// Keeps the elements and their order, and changes only the shape.
+bool is_reshaping(Op op);
+bool is_reduction(Op op);
+
+bool has_one_use(Value value);
+/// The node that computes `value`, if it is an `op` and the value has no other user.
+Node* sole_producer(Value value, Op op);
+
+struct Operands {
+  Value first;
+  Value second;
+};
+
+/// The two operands of a commutative operator, either way round.
+std::array<Operands, 2> both_orders(const Node& node);
+
+/// The constant, unless it is a weight that has to be written as it is.
+const Constant* foldable(Value value);
+/// The number that every element is known to be, exactly.
+std::optional<double> uniform_number(Value value);
+bool is_all(Value value, double number);
+
+/// Whether the shape can broadcast against `whole` without changing it.
+bool broadcasts_into(const Shape& part, const Shape& whole);
+/// The same operator on other inputs, for one with a single output.
+Value reapply(const Node& node, Values inputs);
+Value reapply_to(const Node& node, size_t index, Value input);
+
+}  // namespace pt2onnx
