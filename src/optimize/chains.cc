@@ -12,12 +12,18 @@ namespace {
 /// How many binary digits of a number the dtype keeps.
 int64_t digits(DType dtype) {
   switch (dtype) {
-    case DType::kBool: return 1;
-    case DType::kBFloat16: return 8;
-    case DType::kFloat16: return 11;
-    case DType::kFloat32: return 24;
-    case DType::kFloat64: return 53;
-    default: return is_integer(dtype) ? 8 * byte_width(dtype) - (is_unsigned(dtype) ? 0 : 1) : 0;
+    case DType::kBool:
+      return 1;
+    case DType::kBFloat16:
+      return 8;
+    case DType::kFloat16:
+      return 11;
+    case DType::kFloat32:
+      return 24;
+    case DType::kFloat64:
+      return 53;
+    default:
+      return is_integer(dtype) ? 8 * byte_width(dtype) - (is_unsigned(dtype) ? 0 : 1) : 0;
   }
 }
 

@@ -22,11 +22,14 @@ bool is_elementwise(Op op) {
     case Op::kSigmoid: case Op::kSign: case Op::kSin: case Op::kSinh: case Op::kSoftplus: case Op::kSqrt:
     case Op::kSub: case Op::kTan: case Op::kTanh: case Op::kWhere: case Op::kXor: return true;
     // clang-format on
-    default: return false;
+    default:
+      return false;
   }
 }
 
-bool is_reshaping(Op op) { return op == Op::kReshape || op == Op::kFlatten || op == Op::kSqueeze || op == Op::kUnsqueeze; }
+bool is_reshaping(Op op) {
+  return op == Op::kReshape || op == Op::kFlatten || op == Op::kSqueeze || op == Op::kUnsqueeze;
+}
 
 bool is_reduction(Op op) {
   return op == Op::kReduceSum || op == Op::kReduceMean || op == Op::kReduceProd || op == Op::kReduceMax ||
