@@ -80,8 +80,12 @@ class Builder {
   friend class Rewriter;
 
   Node& create(Node node, const std::vector<ValueType>& types);
-  Node* find_equal(const Node& node) const;
+  /// The results of an earlier node that computes the same and is visible here.
+  std::optional<Values> find_equal(const Node& node) const;
   std::optional<Values> evaluate(const Node& node, const std::vector<ValueType>& types);
+  std::optional<Values> from_contents(const std::vector<ValueType>& types, const std::vector<Shape>& contents);
+  bool may_fold(const Node& node) const;
+  Value add_tensor(std::string name, const Constant& tensor, bool is_opaque);
 
   Graph& graph_;
   Diagnostics& diagnostics_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,6 +49,7 @@ struct Block {
 
 struct ValueData {
   Node* node = nullptr;
+  size_t index = 0;  // Among the node's outputs.
   ValueType type = {};
   std::optional<Shape> contents = {};
   std::string name = {};  // Of a graph input or a weight; other values are named when written.
@@ -111,6 +113,7 @@ class Graph {
   int64_t nodes_created() const { return static_cast<int64_t>(nodes_.size()); }
   /// A mark for `Node::visit` that no node has yet.
   int64_t new_visit() { return ++visits_; }
+  void forget_schedule();
 
   /// One for each of `main().outputs`. A value may be several outputs, or an input or a weight too.
   std::vector<std::string> output_names;
@@ -126,6 +129,8 @@ class Graph {
 
 /// The node that computes `value`, if it is an `op`.
 Node* producer(Value value, Op op);
+/// Whether values of the type are small enough for their `contents` to be tracked.
+bool can_have_contents(const ValueType& type);
 /// The elements of an integer input that are all known numbers.
 std::optional<Ints> known_ints(Value value);
 /// Whether two runs of the operator may give different results.

@@ -11,6 +11,10 @@ namespace pt2onnx {
 
 class SymbolTable;
 
+/// Past these an expression is given up as `Dim::unknown()`, which bounds all work and recursion on one.
+inline constexpr int kDeepestDim = 64;
+inline constexpr size_t kMostDimFactors = 256;
+
 /// A factor that a polynomial cannot take apart.
 struct DimAtom {
   enum class Kind : uint8_t { kSymbol, kFloorDiv, kMod, kMin, kMax, kBroadcast };
@@ -48,18 +52,20 @@ class SymbolTable {
   Dim symbol(std::string name, Range range, uint64_t key);
   Dim intern(DimAtom atom);
   Dim intern(DimExpr expr);
+  Dim of(const DimAtom* atom);
+  /// Records that the expression is never negative, because a tensor that always exists has it as a size.
+  void assume_size(Dim dim);
 
  private:
-  Dim of(const DimAtom* atom);
-
   std::deque<DimAtom> atoms_;
   std::deque<DimExpr> exprs_;
   std::unordered_multimap<uint64_t, const DimAtom*> atom_index_;
-  std::unordered_multimap<uint64_t, const DimExpr*> expr_index_;
+  std::unordered_multimap<uint64_t, DimExpr*> expr_index_;
 };
 
 uint64_t hash_of(Dim dim);
 uint64_t mix_hash(uint64_t seed, uint64_t value);
+uint64_t mix_hash(uint64_t seed, std::string_view text);
 /// The atom, if `dim` is exactly one.
 const DimAtom* as_atom(Dim dim);
 /// The symbols that `dims` mention, each once, in the order of their first mention.
