@@ -4,6 +4,7 @@
 
 #include "graph/algebra.h"
 #include "graph/ops.h"
+#include "tensor/dim_expr.h"
 
 namespace pt2onnx {
 namespace {
@@ -13,6 +14,11 @@ Ints sorted_axes(const Ints& axes, int64_t rank) {
   std::sort(sorted.begin(), sorted.end());
   require(std::adjacent_find(sorted.begin(), sorted.end()) == sorted.end(), "an axis is named twice");
   return sorted;
+}
+
+bool depends_on_data(Dim dim) {
+  const std::vector<const DimAtom*> symbols = symbols_in({dim});
+  return std::any_of(symbols.begin(), symbols.end(), [](const DimAtom* symbol) { return symbol->name.empty(); });
 }
 
 /// A bound that is known to lie at an end of the axis is given as a number, so that it needs no arithmetic.
@@ -34,8 +40,8 @@ Value reshape(Value x, const Shape& shape) {
     const Dim others = product(result);
     require(others != 0, "the size -1 is ambiguous in shape {}", shape);
     *open = floor_div(x.numel(), others);
-    // Runtimes cannot solve for -1 beside a size that turns out to be 0.
-    if (open->is_static() || (!open->is_unknown() && !known_lt(0, others))) target = result;
+    // Like PyTorch, runtimes cannot solve for -1 beside a size of 0, which sizes that depend on data often are.
+    if (open->is_static() || (!open->is_unknown() && depends_on_data(others))) target = result;
   }
   if (result == x.shape()) return x;
   const bool may_be_zero = std::any_of(target.begin(), target.end(), [](Dim d) { return !known_ne(d, 0); });

@@ -151,7 +151,7 @@ std::vector<Shape> contents_of(const Node& node, const std::vector<ValueType>& t
     case Op::kReshape:
     case Op::kSqueeze:
     case Op::kUnsqueeze:
-      return x.contents() == nullptr ? std::vector<Shape>() : std::vector{*x.contents()};
+      return x.contents() == nullptr ? std::vector<Shape>() : std::vector<Shape>{*x.contents()};
     case Op::kReduceMax:
     case Op::kReduceMin:
     case Op::kReduceProd:
