@@ -25,6 +25,8 @@ inline constexpr ReadLimit kPickleNesting{"levels of nesting in a pickle", 256};
 inline constexpr ReadLimit kPickleValues{"values in a pickle", 4'000'000};
 inline constexpr ReadLimit kPickleReferences{"references to values in a pickle", 50'000'000};
 inline constexpr ReadLimit kCodeNesting{"levels of nesting in TorchScript code", 200};
+inline constexpr ReadLimit kCodeSuffixes{"attributes, calls and subscripts in a row in TorchScript code", 16};
+inline constexpr ReadLimit kCodeBytes{"bytes of TorchScript code", 256 << 20};
 inline constexpr ReadLimit kCodeTokens{"tokens of TorchScript code", 8'000'000};
 inline constexpr ReadLimit kTensorRank{"dimensions of a tensor", 64};
 

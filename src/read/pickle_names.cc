@@ -114,7 +114,8 @@ Data rebuild_quantized(const DataPtr& arguments) {
   } else {
     const int64_t axis = int_of(item_of(scheme, 3));
     is_sound = is_sound && axis >= 0 && axis < std::ssize(tensor.sizes) &&
-               tensor_of(scale).sizes == Ints{tensor.sizes[axis]} && tensor_of(zero_point).sizes == scale->tensor->sizes;
+               tensor_of(scale).sizes == Ints{tensor.sizes[axis]} &&
+               tensor_of(zero_point).sizes == scale->tensor->sizes;
     data.items = {scale, zero_point, item_of(scheme, 3)};
   }
   if (!is_sound) damaged("a quantized tensor's scales do not fit it");

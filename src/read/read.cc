@@ -6,6 +6,7 @@
 #include "read/identify.h"
 #include "read/pickle.h"
 #include "read/pt2/package.h"
+#include "read/script/module.h"
 
 namespace pt2onnx {
 namespace {
@@ -20,6 +21,7 @@ std::shared_ptr<const Archive> open_model(const std::string& path) {
 
 Program read_program(const std::shared_ptr<const Archive>& archive) {
   if (is_pt2_package(*archive)) return read_pt2_package(*archive);
+  if (is_script_module(*archive)) return read_script_module(archive);
   reject_archive(*archive);
 }
 

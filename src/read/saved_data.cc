@@ -21,7 +21,8 @@ void check_bounds(const SavedTensor& tensor) {
     damaged("a tensor has impossible sizes or strides");
   }
   if (tensor.storage) {
-    Constant::view(tensor.storage, is_quantized(tensor.dtype) ? component_dtype(tensor.dtype) : tensor.dtype, tensor.sizes, tensor.strides, tensor.offset);
+    Constant::view(tensor.storage, is_quantized(tensor.dtype) ? component_dtype(tensor.dtype) : tensor.dtype,
+                   tensor.sizes, tensor.strides, tensor.offset);
   }
 }
 

@@ -55,7 +55,8 @@ struct MemoryFile {
 
 ZipRecord current_record(unzFile handle, std::vector<char>& name_buffer) {
   unz_file_info64 info;
-  if (unzGetCurrentFileInfo64(handle, &info, name_buffer.data(), name_buffer.size(), nullptr, 0, nullptr, 0) != UNZ_OK) {
+  if (unzGetCurrentFileInfo64(handle, &info, name_buffer.data(), name_buffer.size(), nullptr, 0, nullptr, 0) !=
+      UNZ_OK) {
     damaged("its zip directory cannot be read");
   }
   std::string name(name_buffer.data(), info.size_filename);

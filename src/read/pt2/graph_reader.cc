@@ -246,7 +246,8 @@ void GraphReader::add_contents(Json graph) {
     record(value.key(), {.kind = RecordedType::Kind::kBool, .dtype = DType::kBool});
   }
   if (const auto floats = graph.find("sym_float_values")) {
-    for (const Json value : *floats) record(value.key(), {.kind = RecordedType::Kind::kFloat, .dtype = DType::kFloat64});
+    for (const Json value : *floats)
+      record(value.key(), {.kind = RecordedType::Kind::kFloat, .dtype = DType::kFloat64});
   }
   function_.result = {.kind = Expr::Kind::kTuple};
   for (const Json output : graph["outputs"]) function_.result.operands.push_back(argument(output));

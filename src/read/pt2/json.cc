@@ -5,22 +5,12 @@
 #include <rapidjson/reader.h>
 
 #include <bit>
-#include <charconv>
 #include <cmath>
 
 #include "read/limits.h"
+#include "read/whole_number.h"
 
 namespace pt2onnx {
-namespace {
-
-template <typename Number>
-std::optional<Number> parse_whole(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
-}  // namespace
 
 /// Receives RapidJSON's events. Its own document would hold all of a large graph at several times its size.
 class JsonDocument::Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
@@ -113,7 +103,8 @@ JsonDocument::JsonDocument(std::string_view text, std::span<const JsonStream> st
   Handler handler(*this, streams);
   // Numbers come as text because `from_chars` rounds correctly, and RapidJSON does not always.
   const rapidjson::ParseResult result =
-      rapidjson::Reader().Parse<rapidjson::kParseNanAndInfFlag | rapidjson::kParseNumbersAsStringsFlag>(stream, handler);
+      rapidjson::Reader().Parse<rapidjson::kParseNanAndInfFlag | rapidjson::kParseNumbersAsStringsFlag>(stream,
+                                                                                                        handler);
   if (!result) damaged("bad JSON at byte {}: {}", result.Offset(), rapidjson::GetParseError_En(result.Code()));
 }
 

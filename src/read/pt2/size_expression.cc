@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
+
+#include "read/whole_number.h"
 
 namespace pt2onnx {
 namespace {
@@ -79,7 +80,8 @@ class SizeParser {
 
   std::string_view word() {
     const auto is_part = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-    const std::string_view taken = rest_.substr(0, std::find_if_not(rest_.begin(), rest_.end(), is_part) - rest_.begin());
+    const std::string_view taken =
+        rest_.substr(0, std::find_if_not(rest_.begin(), rest_.end(), is_part) - rest_.begin());
     if (taken.empty()) throw Unreadable{};
     rest_.remove_prefix(taken.size());
     return taken;
@@ -128,10 +130,9 @@ class SizeParser {
   }
 
   static SizeExpr literal(std::string_view digits) {
-    int64_t value = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc() || end != digits.data() + digits.size()) throw Unreadable{};
-    return number(value);
+    const auto value = parse_whole<int64_t>(digits);
+    if (!value) throw Unreadable{};
+    return number(*value);
   }
 
   static SizeExpr symbol(std::string_view name) {

@@ -1,0 +1,258 @@
+#include "read/script/parser.h"
+
+#include <utility>
+
+#include "read/limits.h"
+
+namespace pt2onnx {
+namespace {
+
+/// Parses statements and definitions. After each, `indent_` is that of the line that follows.
+class Parser {
+ public:
+  Parser(const CodeFile& file, CodeContext& context)
+      : file_(file), lexer_(file.entry, file.text, context.token_count), parser_(lexer_, context, scope_) {}
+
+  void parse_into(ScriptModule& module) {
+    if (lexer_.peek().kind == Token::Kind::kNewline) end_line();
+    while (lexer_.peek().kind != Token::Kind::kEnd) {
+      if (lexer_.accept("class")) {
+        Class parsed = class_definition();
+        module.classes.emplace(std::string(parsed.name), std::move(parsed));
+      } else {
+        Function parsed = outer_function();
+        parsed.name = qualified(parsed.name);
+        module.functions.emplace(std::string(parsed.name), std::move(parsed));
+      }
+    }
+  }
+
+ private:
+  std::string qualified(std::string_view name) const { return fmt::format("{}.{}", file_.package, name); }
+
+  void end_line() {
+    const Token::Kind kind = lexer_.peek().kind;
+    if (kind != Token::Kind::kNewline && kind != Token::Kind::kEnd) lexer_.fail("the end of the line");
+    indent_ = lexer_.take().indent;
+  }
+
+  /// Takes the colon that ends a header, then calls `item` for each line that is indented under it.
+  template <typename Item>
+  void indented(Item item) {
+    const int outer = indent_;
+    lexer_.expect(":");
+    end_line();
+    const int inner = indent_;
+    while (indent_ > outer) {
+      if (indent_ != inner) lexer_.fail("the indentation of the line before");
+      if (lexer_.accept("pass")) {
+        end_line();
+      } else {
+        item();
+      }
+    }
+  }
+
+  Class class_definition() {
+    Class result{.name = qualified(lexer_.take_name())};
+    if (lexer_.accept("(")) {
+      const std::string_view base = lexer_.take_name();
+      if (base == "Module") result.kind = Class::Kind::kModule;
+      if (base == "NamedTuple") result.kind = Class::Kind::kNamedTuple;
+      if (base == "Enum") result.kind = Class::Kind::kEnum;
+      lexer_.expect(")");
+    }
+    indented([&] {
+      if (!lexer_.at("def")) return class_field(result);
+      Function method = outer_function();
+      result.methods.emplace(std::string(method.name), std::move(method));
+    });
+    return result;
+  }
+
+  void class_field(Class& owner) {
+    std::string name(lexer_.take_name());
+    if (name == "__annotations__" && lexer_.accept("[")) {
+      name = lexer_.take_string();
+      lexer_.expect("]");
+      lexer_.expect("=");
+      owner.attributes.emplace_back(std::move(name), parser_.type(0));
+    } else if (lexer_.accept(":")) {
+      TypeName type = parser_.type(0);
+      if (type.name != "Final") owner.attributes.emplace_back(name, std::move(type));
+      if (lexer_.accept("=")) owner.constants.emplace(std::move(name), parser_.expression(0));
+    } else {
+      lexer_.expect("=");
+      if (std::vector<std::string>* names = listed_names(owner, name)) {
+        *names = string_list();
+      } else if (Expr value = parser_.expression(0); name != "__annotations__") {
+        owner.constants.emplace(std::move(name), std::move(value));
+      }
+    }
+    end_line();
+  }
+
+  static std::vector<std::string>* listed_names(Class& owner, std::string_view field) {
+    if (field == "__parameters__") return &owner.parameters;
+    if (field == "__buffers__") return &owner.buffers;
+    if (field == "__forward_pre_hooks__") return &owner.pre_hooks;
+    if (field == "__forward_hooks__") return &owner.hooks;
+    return nullptr;
+  }
+
+  std::vector<std::string> string_list() {
+    std::vector<std::string> strings;
+    lexer_.expect("[");
+    while (!lexer_.accept("]")) {
+      strings.push_back(lexer_.take_string());
+      if (!lexer_.at("]")) lexer_.expect(",");
+    }
+    return strings;
+  }
+
+  Function outer_function() {
+    Function result = function(0);
+    result.variables = scope_.take_variables();
+    return result;
+  }
+
+  Function function(int depth) {
+    lexer_.expect("def");
+    Function result{.name = std::string(lexer_.take_name()), .result = {.literal = std::make_shared<const Data>()}};
+    lexer_.expect("(");
+    while (!lexer_.accept(")")) {
+      if (!lexer_.accept("*")) result.parameters.push_back(parameter(depth));
+      if (!lexer_.at(")")) lexer_.expect(",");
+    }
+    if (lexer_.accept("->")) result.result_type = parser_.type(depth);
+    bool has_returned = false;
+    indented([&] {
+      if (has_returned) lexer_.fail("the end of the function");
+      has_returned = lexer_.at("return");
+      if (has_returned) return return_statement(result, depth);
+      result.body.push_back(statement(depth + 1));
+    });
+    return result;
+  }
+
+  /// A result that computes something becomes a statement, so that errors in it have a position.
+  void return_statement(Function& function, int depth) {
+    const int32_t start = position();
+    const std::string_view keyword = lexer_.take().text;
+    function.result = parser_.expressions(depth);
+    end_line();
+    if (function.result.kind == Expr::Kind::kVariable || function.result.kind == Expr::Kind::kLiteral) return;
+    const Expr variable = declared(keyword);
+    function.body.push_back(
+        {.targets = {variable}, .value = std::exchange(function.result, variable), .position = start});
+  }
+
+  Parameter parameter(int depth) {
+    const std::string_view name = lexer_.take_name();
+    Parameter result{.name = std::string(name), .variable = scope_.declare(name)};
+    if (lexer_.accept(":")) result.type = parser_.type(depth);
+    if (lexer_.accept("=")) result.default_value = parser_.expression(depth);
+    return result;
+  }
+
+  int32_t position() const { return file_.first_position + static_cast<int32_t>(lexer_.peek().offset); }
+  Expr declared(std::string_view name) { return {.kind = Expr::Kind::kVariable, .variable = scope_.declare(name)}; }
+
+  std::vector<Statement> block(int depth) {
+    std::vector<Statement> statements;
+    indented([&] { statements.push_back(statement(depth + 1)); });
+    return statements;
+  }
+
+  Statement statement(int depth) {
+    kCodeNesting.check(depth);
+    Statement result{.position = position()};
+    if (lexer_.accept("if")) {
+      conditional(result, depth);
+    } else if (lexer_.accept("for")) {
+      counted_loop(result, depth);
+    } else if (lexer_.at("while") || lexer_.at("with")) {
+      result.kind = lexer_.take().text == "with" ? Statement::Kind::kWith : Statement::Kind::kWhile;
+      result.value = parser_.expression(depth);
+      if (lexer_.accept("as")) result.targets = {declared(lexer_.take_name())};
+      result.body = block(depth);
+    } else if (lexer_.at("def")) {
+      result.kind = Statement::Kind::kDefine;
+      result.targets = {declared(lexer_.peek_second().text)};
+      result.value = {.kind = Expr::Kind::kSubgraph, .function = std::make_shared<const Function>(function(depth))};
+    } else {
+      simple_statement(result, depth);
+      end_line();
+    }
+    return result;
+  }
+
+  void conditional(Statement& result, int depth) {
+    const int own_indent = indent_;
+    result.kind = Statement::Kind::kIf;
+    result.value = parser_.expression(depth);
+    result.body = block(depth);
+    if (indent_ == own_indent && lexer_.accept("else")) result.otherwise = block(depth);
+  }
+
+  void counted_loop(Statement& result, int depth) {
+    result.kind = Statement::Kind::kFor;
+    result.targets = {declared(lexer_.take_name())};
+    lexer_.expect("in");
+    lexer_.expect("range");
+    lexer_.expect("(");
+    result.value = parser_.expression(depth);
+    lexer_.expect(")");
+    result.body = block(depth);
+  }
+
+  void simple_statement(Statement& result, int depth) {
+    const std::string_view second = lexer_.peek_second().text;
+    if (second == "=" || second == "," || second == ":") return assignment(result, depth);
+    result.value = parser_.expression(depth);
+    if (result.value.kind != Expr::Kind::kAttribute || !lexer_.accept("=")) return;
+    result.targets.push_back(std::move(result.value));
+    result.value = parser_.expressions(depth);
+  }
+
+  void assignment(Statement& result, int depth) {
+    std::vector<std::string_view> names = {lexer_.take_name()};
+    while (lexer_.accept(",")) {
+      result.kind = Statement::Kind::kUnpack;
+      if (!lexer_.at("=")) names.push_back(lexer_.take_name());
+    }
+    const auto type = lexer_.accept(":") ? std::make_shared<const TypeName>(parser_.type(depth)) : nullptr;
+    lexer_.expect("=");
+    result.value = parser_.expressions(depth);
+    if (type) {
+      result.value = {
+          .kind = Expr::Kind::kBuiltin, .name = "annotate", .operands = {std::move(result.value)}, .type = type};
+    }
+    for (const std::string_view name : names) result.targets.push_back(declared(name));
+  }
+
+  const CodeFile& file_;
+  Lexer lexer_;
+  Scope scope_;
+  ExpressionParser parser_;
+  int indent_ = 0;
+};
+
+}  // namespace
+
+void declare_enums(const CodeFile& file, CodeContext& context) {
+  constexpr std::string_view kHeaderEnd = "(Enum):\n";
+  std::string_view rest = file.text;
+  for (size_t end = rest.find(kHeaderEnd); end != rest.npos; end = rest.find(kHeaderEnd)) {
+    const std::string_view before = rest.substr(0, end);
+    context.enums.insert(fmt::format("{}.{}", file.package, before.substr(before.rfind(' ') + 1)));
+    kCodeTokens.check(++context.token_count);
+    rest.remove_prefix(end + kHeaderEnd.size());
+  }
+}
+
+void parse_code(const CodeFile& file, CodeContext& context, ScriptModule& module) {
+  Parser(file, context).parse_into(module);
+}
+
+}  // namespace pt2onnx
