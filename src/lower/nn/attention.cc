@@ -1,0 +1,192 @@
+// Scaled dot-product attention, and the fused layers of `nn.MultiheadAttention` and `nn.TransformerEncoderLayer`.
+
+#include <algorithm>
+
+#include "lower/nn/layers.h"
+#include "lower/nn/nn.h"
+#include "tensor/constant.h"
+
+namespace pt2onnx {
+namespace {
+
+struct Attention {
+  Value q;
+  Value k;
+  Value v;
+  OptionalValue mask = {};  // True, or added to the scores, where a query may attend.
+  bool is_causal = false;
+  std::optional<double> scale = {};
+};
+
+Value causal_mask(const Attention& a) { return arange(a.k.size(-2)) <= arange_along(a.q.size(-2), 0, 2); }
+
+Value hide(Value scores, Value is_visible) { return where(is_visible, scores, lowest(scores.dtype())); }
+
+Attention normalized(Attention a) {
+  require(std::min({a.q.rank(), a.k.rank(), a.v.rank()}) >= 2, "attention needs tensors with at least two axes");
+  if (!a.mask) return a;
+  Value mask = unsqueeze(*a.mask, iota(0, std::max<int64_t>(2 - a.mask->rank(), 0)));
+  if (mask.dtype() != DType::kBool) mask = cast(mask, a.q.dtype());
+  if (a.is_causal) mask = mask.dtype() == DType::kBool ? mask & causal_mask(a) : hide(mask, causal_mask(a));
+  a.mask = mask;
+  a.is_causal = false;
+  return a;
+}
+
+// Neighbouring query heads share a head of keys or values.
+Value repeat_heads(Value x, Dim heads) {
+  if (x.size(-3) == heads || x.size(-3) == 1) return x;
+  const Value single = unsqueeze(x, {-3});
+  const Value repeated = expand(single, with_size(single.shape(), -3, floor_div(heads, x.size(-3))));
+  return reshape(repeated, with_size(x.shape(), -3, heads));
+}
+
+Attention with_repeated_heads(Attention a) {
+  a.k = repeat_heads(a.k, a.q.size(-3));
+  a.v = repeat_heads(a.v, a.q.size(-3));
+  return a;
+}
+
+Value scores_of(const Attention& a) {
+  const DType wide = computation_dtype(a.q.dtype());
+  const Value scale = a.scale ? Scalar(*a.scale).as(wide) : op::Reciprocal(op::Sqrt(Scalar(a.q.size(-1)).as(wide)));
+  const Value scores = call("matmul", {cast(a.q, wide) * scale, swap_axes(cast(a.k, wide), -1, -2)}).value();
+  if (a.is_causal) return hide(scores, causal_mask(a));
+  if (!a.mask) return scores;
+  return a.mask->dtype() == DType::kBool ? hide(scores, *a.mask) : scores + cast(*a.mask, wide);
+}
+
+Value weights_of(const Attention& a) { return cast(op::Softmax(scores_of(a)), a.q.dtype()); }
+
+// A query that may attend to nothing gives zeros, where a softmax gives NaN.
+Value clear_blind_rows(Value y, const OptionalValue& mask) {
+  if (!mask || mask->known_empty()) return y;
+  const Value best = reduce_max(*mask, {-1}, true);
+  const Value sees = best.dtype() == DType::kBool ? best : not_equal(best, lowest(best.dtype()));
+  if (const Constant* known = sees.constant()) {
+    const Ints rows = known->ints();
+    if (std::count(rows.begin(), rows.end(), 0) == 0) return y;
+  }
+  return where(sees, y, 0);
+}
+
+// ONNX's Attention takes [batch, heads, length, features], and broadcasts only the mask.
+bool fits_onnx(const Attention& a, bool is_grouped) {
+  if (a.q.rank() != 4 || a.k.rank() != 4 || a.v.rank() != 4 || (a.mask && a.mask->rank() > 4)) return false;
+  if (a.q.known_empty() || a.k.known_empty() || a.v.known_empty() || a.scale.value_or(1) <= 0) return false;
+  const auto alike = [](Dim x, Dim y) { return x == y || (x != 1 && y != 1 && !known_ne(x, y)); };
+  return alike(a.q.size(0), a.k.size(0)) && alike(a.k.size(0), a.v.size(0)) && alike(a.k.size(1), a.v.size(1)) &&
+         (is_grouped || a.k.size(1) == 1 || alike(a.q.size(1), a.k.size(1)));
+}
+
+Value fused(const Attention& a) {
+  Value mask;
+  if (a.mask) {
+    mask = *a.mask;
+    if (mask.size(-2) == 1) mask = expand(mask, with_size(mask.shape(), -2, a.q.size(2)));
+    if (mask.size(-1) == 1) mask = expand(mask, with_size(mask.shape(), -1, a.k.size(2)));
+  }
+  return op::Attention(a.q, a.k, a.v, mask, {.is_causal = a.is_causal, .scale = a.scale});
+}
+
+Value dropout(Value weights, double p) { return p == 0 ? weights : call("dropout", {weights, p, true}).value(); }
+
+Value scaled_dot_product_attention(Value q, Value k, Value v, OptionalValue mask, double dropout_p, bool is_causal,
+                                   std::optional<double> scale, bool enable_gqa) {
+  Attention a = normalized({q, k, v, mask, is_causal, scale});
+  if (dropout_p == 0 && fits_onnx(a, enable_gqa)) return clear_blind_rows(fused(a), a.mask);
+  if (enable_gqa) a = with_repeated_heads(a);
+  return clear_blind_rows(call("matmul", {dropout(weights_of(a), dropout_p), a.v}).value(), a.mask);
+}
+
+Values attention_with_weights(Value q, Value k, Value v, OptionalValue mask, double dropout_p, bool is_causal,
+                              OptionalValue dropout_mask, std::optional<double> scale, bool enable_gqa) {
+  if (dropout_mask) refuse("attention with a given dropout mask is only for testing PyTorch's kernels");
+  if (mask && mask->dtype() == DType::kBool) mask = cast(*mask, q.dtype());  // This spelling adds any mask.
+  Attention a = normalized({q, k, v, mask, is_causal, scale});
+  if (enable_gqa) a = with_repeated_heads(a);
+  const Value weights = dropout(clear_blind_rows(weights_of(a), a.mask), dropout_p);
+  return {call("matmul", {weights, a.v}).value(), weights};
+}
+
+// The kernels' further results serve the backward pass, and are not provided.
+Values only_first(Value result, size_t count) {
+  Values results(count);
+  results[0] = result;
+  return results;
+}
+
+Values flash_attention_for_cpu(Value q, Value k, Value v, double dropout_p, bool is_causal, OptionalValue mask,
+                               std::optional<double> scale) {
+  return only_first(scaled_dot_product_attention(q, k, v, mask, dropout_p, is_causal, scale, true), 2);
+}
+
+Values flash_attention(Value q, Value k, Value v, double dropout_p, bool is_causal, Ignored /*return_debug_mask*/,
+                       std::optional<double> scale) {
+  if (is_causal && q.size(-2) != k.size(-2)) refuse("causal flash attention needs as many queries as keys");
+  return only_first(scaled_dot_product_attention(q, k, v, {}, dropout_p, is_causal, scale, true), 9);
+}
+
+Values efficient_attention(Value q, Value k, Value v, OptionalValue bias, Ignored /*compute_log_sumexp*/,
+                           double dropout_p, bool is_causal, std::optional<double> scale) {
+  return only_first(scaled_dot_product_attention(q, k, v, bias, dropout_p, is_causal, scale, false), 4);
+}
+
+Value split_heads(Value x, int64_t heads) {
+  return swap_axes(reshape(x, {x.size(0), x.size(1), heads, floor_div(x.size(2), heads)}), 1, 2);
+}
+
+Value merge_heads(Value x) { return reshape(swap_axes(x, 1, 2), {x.size(0), x.size(2), x.size(1) * x.size(3)}); }
+
+// The fused layers' masks are nonzero where a key is hidden. Type 1 is [batch, keys].
+OptionalValue visible_keys(const OptionalValue& hidden, std::optional<int64_t> mask_type) {
+  if (!hidden) return std::nullopt;
+  const Value visible = ~cast(*hidden, DType::kBool);
+  return visible.rank() == 2 && mask_type != 0 ? unsqueeze(visible, {1, 2}) : visible;
+}
+
+Values multi_head_attention(Value q, Value k, Value v, int64_t features, int64_t heads, Value in_weight, Value in_bias,
+                            Value out_weight, Value out_bias, OptionalValue mask, bool need_weights,
+                            bool average_weights, std::optional<int64_t> mask_type) {
+  const auto project = [&](Value x, int64_t part) {
+    const auto own = [&](Value all) { return slice(all, 0, part * features, (part + 1) * features); };
+    return split_heads(linear(x, own(in_weight), own(in_bias)), heads);
+  };
+  const Attention a{project(q, 0), project(k, 1), project(v, 2), visible_keys(mask, mask_type)};
+  const Value weights = weights_of(a);
+  const Value y = linear(merge_heads(op::MatMul(weights, a.v)), out_weight, out_bias);
+  if (!need_weights) return {y, Value()};
+  return {y, average_weights ? reduce_mean(weights, {1}) : weights};
+}
+
+Value encoder_layer(Value x, int64_t features, int64_t heads, Value in_weight, Value in_bias, Value out_weight,
+                    Value out_bias, bool use_gelu, bool norm_first, double eps, Value scale_1, Value shift_1,
+                    Value scale_2, Value shift_2, Value up_weight, Value up_bias, Value down_weight, Value down_bias,
+                    OptionalValue mask, std::optional<int64_t> mask_type) {
+  const auto residual = [&](Value input, Value scale, Value shift, const auto& layer) {
+    const auto norm = [&](Value y) { return call("layer_norm", {y, Ints{features}, scale, shift, eps}).value(); };
+    return norm_first ? input + layer(norm(input)) : norm(input + layer(input));
+  };
+  x = residual(x, scale_1, shift_1, [&](Value y) {
+    return multi_head_attention(y, y, y, features, heads, in_weight, in_bias, out_weight, out_bias, mask, false, false,
+                                mask_type)[0];
+  });
+  return residual(x, scale_2, shift_2, [&](Value y) {
+    return linear(call(use_gelu ? "gelu" : "relu", {linear(y, up_weight, up_bias)}).value(), down_weight, down_bias);
+  });
+}
+
+}  // namespace
+
+void register_attention(Registry& r) {
+  constexpr std::string_view kFirstOnly = "Only the first result is provided.";
+  r.add("scaled_dot_product_attention", scaled_dot_product_attention);
+  r.add("_scaled_dot_product_attention_math", attention_with_weights).limit("No `dropout_mask`.");
+  r.add("_scaled_dot_product_flash_attention_for_cpu", flash_attention_for_cpu).limit(kFirstOnly);
+  r.add("_scaled_dot_product_flash_attention", flash_attention).limit(kFirstOnly);
+  r.add("_scaled_dot_product_efficient_attention", efficient_attention).limit(kFirstOnly);
+  r.add("_native_multi_head_attention", multi_head_attention);
+  r.add("_transformer_encoder_layer_fwd", encoder_layer);
+}
+
+}  // namespace pt2onnx

@@ -1,0 +1,125 @@
+// Convolutions, plain and transposed.
+
+#include "lower/nn/layers.h"
+#include "lower/nn/nn.h"
+
+namespace pt2onnx {
+namespace {
+
+struct Geometry {
+  Ints strides;
+  Ints pads;  // As in ONNX: all that come before, then all that come after.
+  Ints dilations;
+  int64_t groups = 1;
+  std::optional<Ints> output_padding = {};  // Set if the convolution is transposed.
+};
+
+int64_t spatial_rank(Value weight) {
+  require(weight.rank() >= 3, "a convolution's weight needs at least three axes, but has shape {}", weight.shape());
+  return weight.rank() - 2;
+}
+
+Value convolve_real(Value x, Value weight, OptionalValue bias, const Geometry& g) {
+  const Shape kernel = spatial_shape(weight);
+  const Ints kernel_shape = is_static(kernel) ? to_ints(kernel) : Ints();
+  if (!g.output_padding) {
+    return op::Conv(x, weight, bias,
+                    {.dilations = g.dilations,
+                     .group = g.groups,
+                     .kernel_shape = kernel_shape,
+                     .pads = g.pads,
+                     .strides = g.strides});
+  }
+  const bool is_padded = *g.output_padding != Ints(kernel.size(), 0);
+  return op::ConvTranspose(x, weight, bias,
+                           {.dilations = g.dilations,
+                            .group = g.groups,
+                            .kernel_shape = kernel_shape,
+                            .output_padding = is_padded ? *g.output_padding : Ints(),
+                            .pads = g.pads,
+                            .strides = g.strides});
+}
+
+Value convolve_complex(Value x, Value weight, OptionalValue bias, const Geometry& g) {
+  const auto term = [&](int64_t x_part, int64_t weight_part) {
+    return convolve_real(select(view_as_real(x), -1, x_part), select(view_as_real(weight), -1, weight_part), {}, g);
+  };
+  const Value y = view_as_complex(stack({term(0, 0) - term(1, 1), term(0, 1) + term(1, 0)}, -1));
+  return bias ? y + along_channels(*bias, y.rank()) : y;
+}
+
+Value convolve(Value input, Value weight, OptionalValue bias, const Geometry& g) {
+  const Batch batch(input, spatial_rank(weight));
+  const Value x = batch.input();
+  require(x.dtype() == weight.dtype(), "a convolution's input is {}, but its weight is {}", x.dtype(), weight.dtype());
+  const Dim channels = g.output_padding ? weight.size(0) : weight.size(1) * g.groups;
+  require(!known_ne(x.size(1), channels), "the convolution takes {} channels, but its input has shape {}", channels,
+          input.shape());
+  if (bias) bias = cast(*bias, x.dtype());
+  const Value y = is_complex(x.dtype()) ? convolve_complex(x, weight, bias, g) : convolve_real(x, weight, bias, g);
+  if (channels == 0) return batch.restore(zeros(with_size(y.shape(), 1, 0), y.dtype()));
+  return batch.restore(y.known_empty() ? full_like(y, 0) : y);
+}
+
+Value convolution(Value x, Value weight, OptionalValue bias, const Ints& stride, const Ints& padding,
+                  const Ints& dilation, bool transposed, const Ints& output_padding, int64_t groups) {
+  const int64_t rank = spatial_rank(weight);
+  const Ints pads = per_axis(padding, rank);
+  Geometry g{per_axis(stride, rank), onnx_pads(pads, pads), per_axis(dilation, rank), groups};
+  if (transposed) g.output_padding = per_axis(output_padding, rank);
+  return convolve(x, weight, bias, g);
+}
+
+// The flags that follow choose among kernels.
+template <typename... Flags>
+Value traced_convolution(Value x, Value weight, OptionalValue bias, const Ints& stride, const Ints& padding,
+                         const Ints& dilation, bool transposed, const Ints& output_padding, int64_t groups,
+                         Flags... /*unused*/) {
+  return convolution(x, weight, bias, stride, padding, dilation, transposed, output_padding, groups);
+}
+
+Value conv(Value x, Value weight, OptionalValue bias, const Ints& stride, const Ints& padding, const Ints& dilation,
+           int64_t groups) {
+  return convolution(x, weight, bias, stride, padding, dilation, false, {}, groups);
+}
+
+Value conv_named_padding(Value x, Value weight, OptionalValue bias, const Ints& stride, std::string_view padding,
+                         const Ints& dilation, int64_t groups) {
+  if (padding == "valid") return conv(x, weight, bias, stride, {0}, dilation, groups);
+  require(padding == "same", "padding must be `valid` or `same`, but it is `{}`", padding);
+  const int64_t rank = spatial_rank(weight);
+  const Ints dilations = per_axis(dilation, rank);
+  Ints before;
+  Ints after;
+  for (size_t i = 0; i < dilations.size(); ++i) {
+    const int64_t total = extent(weight.shape()[i + 2], dilations[i]).value() - 1;
+    before.push_back(total / 2);
+    after.push_back(total - total / 2);
+  }
+  return convolve(x, weight, bias, {per_axis(stride, rank), onnx_pads(before, after), dilations, groups});
+}
+
+Value conv_transpose(Value x, Value weight, OptionalValue bias, const Ints& stride, const Ints& padding,
+                     const Ints& output_padding, int64_t groups, const Ints& dilation) {
+  return convolution(x, weight, bias, stride, padding, dilation, true, output_padding, groups);
+}
+
+// The input is [time, batch, channels] and the weight [kernel, in, out].
+Value conv_tbc(Value x, Value weight, Value bias, int64_t pad) {
+  const Value y = conv(transpose(x, {1, 2, 0}), transpose(weight, {2, 1, 0}), bias, {1}, {pad}, {1}, 1);
+  return transpose(y, {2, 0, 1});
+}
+
+}  // namespace
+
+void register_convolutions(Registry& r) {
+  r.add("convolution", convolution).complex();
+  r.add("_convolution", &traced_convolution<Ignored, Ignored, Ignored, Ignored>).complex();
+  r.add("_convolution.deprecated", &traced_convolution<Ignored, Ignored, Ignored>).complex();
+  r.add("conv1d conv2d conv3d", conv).complex();
+  r.add("conv1d.padding conv2d.padding conv3d.padding _convolution_mode", conv_named_padding).complex();
+  r.add("conv_transpose1d conv_transpose2d.input conv_transpose3d.input", conv_transpose).complex();
+  r.add("conv_tbc", conv_tbc);
+}
+
+}  // namespace pt2onnx

@@ -1,0 +1,43 @@
+#include "lower/nn/windows.h"
+
+#include "lower/nn/layers.h"
+
+namespace pt2onnx {
+
+Value Windows::positions() const {
+  return unsqueeze(first, {-1}) + minimum(arange(longest), unsqueeze(count - 1, {-1})) * step;
+}
+
+Value Windows::is_inside() const { return arange(longest) < unsqueeze(count, {-1}); }
+
+Value window_sums(Value x, int64_t axis, const Windows& windows) {
+  const Value elements = op::Gather(x, windows.positions(), {.axis = axis});
+  const Value is_inside = unsqueeze(windows.is_inside(), iota(axis + 1 - x.rank(), 0));
+  return reduce_sum(where(is_inside, elements, 0), {axis + 1});
+}
+
+Values window_maxima(Value x, const std::vector<Windows>& axes) {
+  const Shape planes = subshape(axes[0].first.shape(), 0, -1);
+  const int64_t rank = std::ssize(axes);
+  Shape counts;
+  Dim window_size = 1;
+  Value positions;  // [planes..., windows on each axis..., elements on each axis...]
+  for (int64_t i = 0; i < rank; ++i) {
+    const Windows& windows = axes[static_cast<size_t>(i)];
+    counts.push_back(windows.first.size(-1));
+    window_size = window_size * windows.longest;
+    const Shape spread = with_size(with_size(Shape(2 * axes.size(), 1), i, counts.back()), rank + i, windows.longest);
+    const Value along = reshape(windows.positions(), join(planes, spread));
+    positions = positions ? positions * x.size(i + 2) + along : along;
+  }
+  const Value listed = reshape(positions, join(planes, {product(counts) * window_size}));
+  const Value elements = planes.empty() ? op::Gather(flatten_planes(x), listed, {.axis = 2})
+                                        : op::GatherElements(flatten_planes(x), listed, {.axis = 2});
+  const Shape by_window = with_spatial_shape(x, join(counts, {window_size}));
+  const Operands best = call("max.dim", {reshape(elements, by_window), -1, true}).items();
+  const Value all_positions = expand(reshape(positions, join(planes, subshape(by_window, 2))), by_window);
+  return {squeeze(best[0].value(), {-1}),
+          squeeze(op::GatherElements(all_positions, best[1].value(), {.axis = -1}), {-1})};
+}
+
+}  // namespace pt2onnx
