@@ -4,7 +4,7 @@
 
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
-#include "tensor/constant.h"
+#include "lower/shape/repeats.h"
 
 namespace pt2onnx {
 namespace {
@@ -35,10 +35,7 @@ Attention normalized(Attention a) {
 
 // Neighbouring query heads share a head of keys or values.
 Value repeat_heads(Value x, Dim heads) {
-  if (x.size(-3) == heads || x.size(-3) == 1) return x;
-  const Value single = unsqueeze(x, {-3});
-  const Value repeated = expand(single, with_size(single.shape(), -3, floor_div(heads, x.size(-3))));
-  return reshape(repeated, with_size(x.shape(), -3, heads));
+  return x.size(-3) == heads || x.size(-3) == 1 ? x : repeat_each(x, x.rank() - 3, floor_div(heads, x.size(-3)));
 }
 
 Attention with_repeated_heads(Attention a) {
@@ -63,10 +60,6 @@ Value clear_blind_rows(Value y, const OptionalValue& mask) {
   if (!mask || mask->known_empty()) return y;
   const Value best = reduce_max(*mask, {-1}, true);
   const Value sees = best.dtype() == DType::kBool ? best : not_equal(best, lowest(best.dtype()));
-  if (const Constant* known = sees.constant()) {
-    const Ints rows = known->ints();
-    if (std::count(rows.begin(), rows.end(), 0) == 0) return y;
-  }
   return where(sees, y, 0);
 }
 
@@ -79,22 +72,14 @@ bool fits_onnx(const Attention& a, bool is_grouped) {
          (is_grouped || a.k.size(1) == 1 || alike(a.q.size(1), a.k.size(1)));
 }
 
-Value fused(const Attention& a) {
-  Value mask;
-  if (a.mask) {
-    mask = *a.mask;
-    if (mask.size(-2) == 1) mask = expand(mask, with_size(mask.shape(), -2, a.q.size(2)));
-    if (mask.size(-1) == 1) mask = expand(mask, with_size(mask.shape(), -1, a.k.size(2)));
-  }
-  return op::Attention(a.q, a.k, a.v, mask, {.is_causal = a.is_causal, .scale = a.scale});
-}
-
 Value dropout(Value weights, double p) { return p == 0 ? weights : call("dropout", {weights, p, true}).value(); }
 
 Value scaled_dot_product_attention(Value q, Value k, Value v, OptionalValue mask, double dropout_p, bool is_causal,
                                    std::optional<double> scale, bool enable_gqa) {
   Attention a = normalized({q, k, v, mask, is_causal, scale});
-  if (dropout_p == 0 && fits_onnx(a, enable_gqa)) return clear_blind_rows(fused(a), a.mask);
+  if (dropout_p == 0 && fits_onnx(a, enable_gqa)) {
+    return op::Attention(q, k, v, a.mask, {.is_causal = a.is_causal, .scale = scale});
+  }
   if (enable_gqa) a = with_repeated_heads(a);
   return clear_blind_rows(call("matmul", {dropout(weights_of(a), dropout_p), a.v}).value(), a.mask);
 }
