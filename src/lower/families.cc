@@ -1,3 +1,4 @@
+#include "lower/math/math.h"
 #include "lower/nn/nn.h"
 #include "lower/registry.h"
 #include "lower/shape/shape.h"
@@ -5,6 +6,7 @@
 namespace pt2onnx {
 
 void register_families(Registry& registry) {
+  register_math(registry);
   register_nn(registry);
   register_shape(registry);
 }
