@@ -1,0 +1,48 @@
+"""The files in tests/archives, saved by many versions of PyTorch, against the outputs recorded with them."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+
+from harness import ARCHIVES, Written, assert_same, run_cli
+
+COARSE = re.compile("quant|autocast|dtypes")  # Their results pass through 8 or 16 bits.
+
+
+def recorded(path, prefix):
+    with np.load(path.with_name(path.name.split(".")[0] + ".npz")) as saved:
+        return [saved[f"{prefix}{i}"] for i in range(sum(key.startswith(prefix) for key in saved))]
+
+
+def input_flags(path):
+    """TorchScript has no shapes: an axis is dynamic where the two recorded sets of inputs differ."""
+    if path.suffix == ".pt2":
+        return []
+    example = ARCHIVES / (path.name.split(".")[0] + ".inputs.pt")
+    flags = ["--example-inputs", example] if example.exists() else []
+    for i, (first, second) in enumerate(zip(recorded(path, "set0_input"), recorded(path, "set1_input"), strict=True)):
+        dims = [str(a) if a == b else f"n{a}_{b}" for a, b in zip(first.shape, second.shape, strict=True)]
+        flags += ["--input", f"input_{i}:{first.dtype}[{','.join(dims)}]"]
+    return flags
+
+
+@pytest.mark.parametrize("name", sorted(str(path.relative_to(ARCHIVES)) for path in ARCHIVES.glob("torch-*/*.pt*")))
+def test_gives_the_recorded_outputs(name, tmp_path):
+    path = ARCHIVES / name
+    run_cli("convert", path, "-o", tmp_path / "model.onnx", *input_flags(path))
+    written = Written(tmp_path / "model.onnx")
+    for number in (0, 1):
+        inputs = [torch.tensor(array) for array in recorded(path, f"set{number}_input")]
+        if len(inputs) > len(written.graph.input):  # torch.export fixes Python numbers, so they are not inputs.
+            inputs = [tensor for tensor in inputs if tensor.ndim]
+        expected = [torch.tensor(array) for array in recorded(path, f"set{number}_output")]
+        assert_same(written.run(*inputs), expected, rtol=1e-3, atol=5e-2 if COARSE.search(name) else 1e-5)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in ARCHIVES.glob("not-programs/*")))
+def test_a_file_without_a_program_is_explained(name, tmp_path):
+    done = run_cli("convert", ARCHIVES / "not-programs" / name, "-o", tmp_path / "model.onnx", status=2)
+    assert "torch.export.save" in done.stderr
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,48 @@
+"""The folders under src/ depend one way, as docs/architecture.md says."""
+
+import re
+
+from harness import ROOT
+
+SOURCE = ROOT / "src"
+#: A folder may also use whatever these may.
+MAY_USE = {
+    "support": [],
+    "tensor": ["support"],
+    "program": ["tensor"],
+    "read": ["program"],
+    "graph": ["tensor"],
+    "lower": ["graph", "program"],
+    "interpret": ["lower"],
+    "optimize": ["graph"],
+    "onnx": ["graph"],
+    "legalize": ["onnx"],
+    "compile": ["read", "interpret", "optimize", "legalize", "pt2onnx"],
+}
+
+
+def reach(folder):
+    return {folder}.union(*map(reach, MAY_USE.get(folder, [])))
+
+
+def includes(pattern):
+    """Each file under src/ with each of its includes that match."""
+    for path in sorted([*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cc")]):
+        for match in re.finditer(f"^#include {pattern}", path.read_text(), re.MULTILINE):
+            yield path.relative_to(SOURCE), match[1]
+
+
+def test_every_folder_has_its_place():
+    assert {path.name for path in SOURCE.iterdir()} == MAY_USE.keys()
+
+
+def test_folders_depend_one_way():
+    assert [(str(path), used) for path, used in includes(r'"(\w+)/') if used not in reach(path.parts[0])] == []
+
+
+def test_only_the_onnx_folder_sees_libonnx_and_protobuf():
+    assert {path.parts[0] for path, _ in includes("<(onnx|google)/")} == {"onnx"}
+
+
+def test_only_one_file_is_specific_to_linux():
+    assert {str(path) for path, _ in includes("<(unistd|fcntl|sys/|linux/)")} == {"support/linux.cc"}
