@@ -1,14 +1,18 @@
+#include "lower/linalg/linalg.h"
 #include "lower/math/math.h"
 #include "lower/nn/nn.h"
 #include "lower/registry.h"
 #include "lower/shape/shape.h"
+#include "lower/spectral/spectral.h"
 
 namespace pt2onnx {
 
 void register_families(Registry& registry) {
+  register_linalg(registry);
   register_math(registry);
   register_nn(registry);
   register_shape(registry);
+  register_spectral(registry);
 }
 
 }  // namespace pt2onnx

@@ -162,7 +162,7 @@ Value grouped_mm(Value a, Value b, OptionalValue ends, OptionalValue bias, std::
 }  // namespace
 
 void register_products(Registry& r) {
-  r.add("matmul mm bmm mv dot", matmul).complex();
+  r.add("linalg_matmul matmul mm bmm mv dot", matmul).complex();
   r.add("mm.dtype bmm.dtype", matmul_as);
   r.add("_int_mm", [](Value a, Value b) { return op::MatMulInteger(a, b); });
   r.add("linear", linear_layer).complex();
@@ -173,7 +173,7 @@ void register_products(Registry& r) {
   r.add("outer ger", outer).promote(Promote::kCommon).complex();
   r.add("addr", addr).promote(Promote::kCommon).complex();
   r.add("vdot", vdot).complex();
-  r.add("chain_matmul", chain_matmul).complex();
+  r.add("chain_matmul linalg_multi_dot", chain_matmul).complex();
   r.add("tensordot", tensordot).complex();
   r.add("inner", inner).promote(Promote::kCommon).complex();
   r.add("bilinear", bilinear);

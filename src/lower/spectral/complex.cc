@@ -1,0 +1,66 @@
+#include "lower/spectral/complex.h"
+
+#include <numbers>
+
+#include "lower/lowering.h"
+#include "lower/spectral/spectral.h"
+
+namespace pt2onnx {
+namespace {
+
+Value angle(Value x) {
+  if (is_complex(x.dtype())) return call("atan2", {imaginary_part(x), real_part(x)}).value();
+  return where(op::IsNaN(x), x, cast(x < 0, x.dtype()) * std::numbers::pi);
+}
+
+Value polar(Value magnitude, Value phase) {
+  return make_complex(magnitude * op::Cos(phase), magnitude * op::Sin(phase));
+}
+
+Value imag(Value x) {
+  require(is_complex(x.dtype()), "a tensor of {} has no imaginary part", x.dtype());
+  return imaginary_part(x);
+}
+
+}  // namespace
+
+Value make_complex(Value real, Value imaginary) {
+  const Shape shape = broadcast(real.shape(), imaginary.shape());
+  return view_as_complex(stack({expand(real, shape), expand(imaginary, shape)}, -1));
+}
+
+Value real_part(Value x) { return is_complex(x.dtype()) ? select(view_as_real(x), -1, 0) : x; }
+
+Value imaginary_part(Value x) { return is_complex(x.dtype()) ? select(view_as_real(x), -1, 1) : full_like(x, 0); }
+
+Value conjugate(Value x) {
+  if (!is_complex(x.dtype())) return x;
+  return view_as_complex(view_as_real(x) * constant(component_dtype(x.dtype()), {2}, {1, -1}));
+}
+
+Value complex_abs(Value x) {
+  if (!is_complex(x.dtype())) return op::Abs(x);
+  return call("hypot", {real_part(x), imaginary_part(x)}).value();
+}
+
+Value squared_abs(Value x) {
+  if (!is_complex(x.dtype())) return x * x;
+  const Value real = real_part(x);
+  const Value imaginary = imaginary_part(x);
+  return real * real + imaginary * imaginary;
+}
+
+void register_complex(Registry& r) {
+  r.add("complex", make_complex);
+  r.add("polar", polar);
+  r.add("real", real_part).complex();
+  r.add("imag", imag).complex();
+  r.add("angle", angle).promote(Promote::kFloat).complex();
+  r.add("conj _conj conj_physical _conj_physical", conjugate).complex();
+  r.add("resolve_conj resolve_neg", [](Value x) { return x; }).complex();
+  r.add("_neg_view", [](Value x) { return -x; }).complex();
+  r.add("view_as_real", view_as_real).complex();
+  r.add("view_as_complex", view_as_complex);
+}
+
+}  // namespace pt2onnx
