@@ -1,0 +1,71 @@
+#include "legalize/capabilities.h"
+
+#include <algorithm>
+#include <sstream>
+#include <string>
+
+#include "legalize/onnxruntime_gaps.txt.h"
+
+namespace pt2onnx {
+namespace {
+
+void forbid(OnnxSchema& signature, std::string_view type_variable, std::optional<DType> dtype) {
+  for (auto* parameters : {&signature.inputs, &signature.outputs}) {
+    for (OnnxSchema::Parameter& parameter : *parameters) {
+      if (parameter.type_variable == type_variable) std::erase(parameter.dtypes, dtype);
+    }
+  }
+}
+
+/// Takes out of the signature the dtypes that ONNX Runtime cannot run. Returns whether it has a kernel at all.
+bool narrow_to_kernels(std::string_view op_type, OnnxSchema& signature) {
+  const std::string_view table = embedded::kOnnxruntimeGaps;
+  const std::string key = fmt::format("\n{} {} ", op_type, signature.since_version);
+  for (size_t at = table.find(key); at != std::string_view::npos; at = table.find(key, at)) {
+    at += key.size();
+    std::istringstream words{std::string(table.substr(at, table.find('\n', at) - at))};
+    std::string type_variable;
+    words >> type_variable;
+    if (type_variable == "*") return false;
+    for (std::string name; words >> name;) forbid(signature, type_variable, dtype_named(name));
+  }
+  return true;
+}
+
+}  // namespace
+
+Op spelling(Op op, int opset) {
+  if (op == Op::kResize && opset < 10) return Op::kUpsample;
+  if (op == Op::kScatterElements && opset < 11) return Op::kScatter;
+  return op;
+}
+
+bool allows(const OnnxSchema::Parameter& parameter, DType dtype) {
+  return std::find(parameter.dtypes.begin(), parameter.dtypes.end(), dtype) != parameter.dtypes.end();
+}
+
+bool Capabilities::takes(Op op, DType dtype) const { return has(op) && allows(signature(op).inputs.front(), dtype); }
+
+bool Capabilities::gives(Op op, DType dtype) const { return has(op) && allows(signature(op).outputs.front(), dtype); }
+
+const Capabilities::Entry& Capabilities::entry(Op op) const {
+  std::optional<Entry>& known = entries_.at(static_cast<size_t>(op));
+  if (!known) known = look_up(op);
+  return *known;
+}
+
+Capabilities::Entry Capabilities::look_up(Op op) const {
+  const std::string_view op_type = to_string(spelling(op, opset()));
+  const OnnxSchema* schema = find_onnx_schema(op_type, opset());
+  if (schema == nullptr) return {.availability = Availability::kTooNew};
+  Entry found{.signature = *schema};
+  if (needs_onnxruntime_kernels() && !narrow_to_kernels(op_type, found.signature)) {
+    found.availability = Availability::kNoKernel;
+  }
+  for (const std::string& name : target_.avoid) {
+    if (name == op_type || name == to_string(op)) found.availability = Availability::kAvoided;
+  }
+  return found;
+}
+
+}  // namespace pt2onnx

@@ -1,0 +1,76 @@
+#include "legalize/rulebook.h"
+
+#include "legalize/rules/rules.h"
+
+namespace pt2onnx {
+namespace {
+
+Rulebook all_rules() {
+  Rulebook rules;
+  register_arithmetic_rules(rules);
+  register_attention_rules(rules);
+  register_bit_rules(rules);
+  register_comparison_rules(rules);
+  register_control_rules(rules);
+  register_function_rules(rules);
+  register_indexing_rules(rules);
+  register_matrix_rules(rules);
+  register_normalization_rules(rules);
+  register_quantization_rules(rules);
+  register_random_rules(rules);
+  register_reduction_rules(rules);
+  register_region_rules(rules);
+  register_resampling_rules(rules);
+  register_shape_rules(rules);
+  register_signal_rules(rules);
+  register_slicing_rules(rules);
+  register_window_rules(rules);
+  return rules;
+}
+
+Rule decompose_if(Rulebook::Test test) {
+  return [test](const Node& node, const Capabilities& target) {
+    if (!test(node)) return Replacement{};
+    Replacement parts = Rulebook::get().decomposition(node.op).value()(node, target);
+    if (parts.empty()) refuse_opset(node, target, fmt::format("this form of {}", node.op_type()));
+    return parts;
+  };
+}
+
+}  // namespace
+
+bool Rulebook::Restriction::binds(const Capabilities& target) const {
+  if (is_for_onnxruntime) return target.needs_onnxruntime_kernels();
+  return !below_opset || target.opset() < *below_opset;
+}
+
+const Rulebook& Rulebook::get() {
+  static const Rulebook rules = all_rules();
+  return rules;
+}
+
+void Rulebook::decompose(Ops ops, const Rule& rule) {
+  for (const Op op : ops) decompositions_.at(static_cast<size_t>(op)) = rule;
+}
+
+void Rulebook::always(Ops ops, const Rule& rule) { restrict(ops, {std::nullopt, false, rule}); }
+
+void Rulebook::below(int opset, Ops ops, const Rule& rule) { restrict(ops, {opset, false, rule}); }
+
+void Rulebook::for_onnxruntime(Ops ops, const Rule& rule) { restrict(ops, {std::nullopt, true, rule}); }
+
+void Rulebook::decompose_below(int opset, Op op, Test test) { below(opset, {op}, decompose_if(test)); }
+
+void Rulebook::decompose_for_onnxruntime(Op op, Test test) { for_onnxruntime({op}, decompose_if(test)); }
+
+void Rulebook::restrict(Ops ops, const Restriction& restriction) {
+  for (const Op op : ops) restrictions_.at(static_cast<size_t>(op)).push_back(restriction);
+}
+
+void refuse_opset(const Node& node, const Capabilities& target, std::string_view feature) {
+  const std::string& source = node.location->operator_name;
+  throw Error(kOpsetTooOld, "{} needs {}, which opset {} lacks", source.empty() ? "the model" : source, feature,
+              target.opset());
+}
+
+}  // namespace pt2onnx

@@ -1,0 +1,65 @@
+#include "legalize/bounds.h"
+#include "legalize/rules/rules.h"
+
+namespace pt2onnx {
+namespace {
+
+/// A scale or a zero point, ready to broadcast against the data.
+Value parameter(const Node& node, size_t input, DType dtype) {
+  const Value value = cast(node.input(input), dtype);
+  const int64_t rank = node.input(0).rank();
+  return value.numel() == 1 ? reshape(value, {}) : along_axis(value, wrap_axis(node.get_int("axis"), rank), rank);
+}
+
+Value saturate(Value x, DType dtype) {
+  const Bounds bounds = bounds_of(dtype);
+  return cast(op::Clip(x, Scalar(bounds.low).as(x.dtype()), Scalar(bounds.high).as(x.dtype())), dtype);
+}
+
+Value quantize(const Node& node) {
+  const DType dtype = node.output().dtype();
+  if (!is_integer(dtype)) return {};
+  Value steps = op::Round(cast(node.input(0), DType::kFloat32) / parameter(node, 1, DType::kFloat32));
+  if (byte_width(dtype) > 2) steps = cast(steps, DType::kFloat64);
+  return saturate(node.input(2) ? steps + parameter(node, 2, steps.dtype()) : steps, dtype);
+}
+
+Value dequantize(const Node& node) {
+  Value steps = cast(node.input(0), DType::kFloat32);
+  if (node.input(2)) steps = steps - parameter(node, 2, DType::kFloat32);
+  return as_result_of(node, steps * parameter(node, 1, DType::kFloat32));
+}
+
+/// Before opset 13, a tensor has one scale, which is a scalar.
+bool is_per_axis(const Node& node) { return node.input(1).rank() > 0; }
+
+Values dynamic_quantize(const Node& node) {
+  const Value x = node.input(0);
+  const Value low = minimum(reduce_min(x, all_axes(x)), 0), high = maximum(reduce_max(x, all_axes(x)), 0);
+  const Value scale = where(high > low, (high - low) / 255, 1);
+  const Value zero_point = saturate(op::Round(-low / scale), DType::kUInt8);
+  return {op::QuantizeLinear(x, scale, zero_point), scale, zero_point};
+}
+
+Value integer_matmul(const Node& node) {
+  const auto centred = [&](size_t operand) {
+    const Value x = cast(node.input(operand), DType::kInt32), zero_point = node.input(operand + 2);
+    if (!zero_point) return x;
+    const bool is_per_row = operand == 0 && zero_point.rank() == 1;
+    return x - cast(is_per_row ? unsqueeze(zero_point, {1}) : zero_point, DType::kInt32);
+  };
+  return op::MatMul(centred(0), centred(1));
+}
+
+}  // namespace
+
+void register_quantization_rules(Rulebook& rules) {
+  rules.decompose({Op::kQuantizeLinear}, quantize);
+  rules.decompose({Op::kDequantizeLinear}, dequantize);
+  rules.decompose_below(13, Op::kQuantizeLinear, is_per_axis);
+  rules.decompose_below(13, Op::kDequantizeLinear, is_per_axis);
+  rules.decompose({Op::kDynamicQuantizeLinear}, dynamic_quantize);
+  rules.decompose({Op::kMatMulInteger}, integer_matmul);
+}
+
+}  // namespace pt2onnx
