@@ -1,4 +1,6 @@
-// RNN, GRU and LSTM layers and their cells.
+// RNN, GRU and LSTM layers and their cells: ONNX's operators, or a loop for what those cannot express.
+
+#include "lower/nn/recurrent.h"
 
 #include <algorithm>
 #include <string>
@@ -12,18 +14,9 @@
 namespace pt2onnx {
 namespace {
 
-enum class Cell : uint8_t { kTanh, kRelu, kGru, kLstm };
+using Directions = std::vector<CellWeights>;
 
-/// The parameters of one direction of one layer.
-struct Weights {
-  Value input;
-  Value hidden;
-  OptionalValue input_bias = {};
-  OptionalValue hidden_bias = {};
-  OptionalValue projection = {};
-};
-
-/// `x` is `[time, batch, features]`. Each state, hidden and then an LSTM's cell, is `[directions, batch, size]`.
+/// What goes into a layer, or comes out. `x` is time-major, and each state is `[directions, batch, size]`.
 struct Sequence {
   Value x;
   Values states;
@@ -42,17 +35,12 @@ Value reorder_gates(Value stacked, Cell cell) {
   return concat(gates, 0);
 }
 
-Value onnx_bias(const Weights& w, Cell cell) {
-  const auto part = [&](const OptionalValue& bias) {
-    return bias ? reorder_gates(*bias, cell) : zeros({w.input.size(0)}, w.input.dtype());
-  };
-  return concat({part(w.input_bias), part(w.hidden_bias)}, 0);
+Value onnx_bias(const Gates& gates, Cell cell) {
+  return gates.bias ? reorder_gates(*gates.bias, cell) : zeros({gates.weight.size(0)}, gates.weight.dtype());
 }
 
 bool is_zero(Value x) {
-  for (const Op op : {Op::kSlice, Op::kExpand}) {
-    if (const Node* node = producer(x, op)) return is_zero(node->input(0));
-  }
+  while (producer(x, Op::kSlice) != nullptr || producer(x, Op::kExpand) != nullptr) x = x.node().input(0);
   if (x.constant() == nullptr) return false;
   const std::vector<double> elements = x.constant()->doubles();
   return std::all_of(elements.begin(), elements.end(), [](double element) { return element == 0; });
@@ -61,15 +49,15 @@ bool is_zero(Value x) {
 // ONNX starts from zeros when it is given no state.
 Value initial(Value state) { return is_zero(state) ? Value() : state; }
 
-// Gives x as [time, directions, batch, size].
-Sequence onnx_layer(Cell cell, const Sequence& in, const std::vector<Weights>& directions, Value lengths) {
+Sequence onnx_layer(Cell cell, const Sequence& in, const Directions& directions, Value lengths) {
   Values inputs;
   Values hiddens;
   Values biases;
-  for (const Weights& w : directions) {
-    inputs.push_back(reorder_gates(w.input, cell));
-    hiddens.push_back(reorder_gates(w.hidden, cell));
-    if (w.input_bias || w.hidden_bias) biases.push_back(onnx_bias(w, cell));
+  for (const CellWeights& w : directions) {
+    inputs.push_back(reorder_gates(w.input.weight, cell));
+    hiddens.push_back(reorder_gates(w.hidden.weight, cell));
+    if (w.input.bias || w.hidden.bias)
+      biases.push_back(concat({onnx_bias(w.input, cell), onnx_bias(w.hidden, cell)}, 0));
   }
   const Value w = stack(inputs, 0);
   const Value r = stack(hiddens, 0);
@@ -94,135 +82,168 @@ Sequence onnx_layer(Cell cell, const Sequence& in, const std::vector<Weights>& d
   return {out.y, {out.y_h}};
 }
 
-// ONNX's LSTM has no projection, so this is a loop. It gives the outputs, then the last hidden and cell states.
-Values projected_lstm(Value x, const Values& states, const Weights& w, Value lengths, bool backwards) {
-  const Dim steps = x.size(0);
-  const Value driven = linear(x, w.input, w.input_bias);
-  const Values out = loop(steps, {}, states, [&](Dim step, const Values& state) {
-    const Dim time = backwards ? steps - 1 - step : step;
-    const Value sums = select(driven, 0, time) + linear(state[0], w.hidden, w.hidden_bias);
-    const Values gates = split(sums, 1, Shape(4, w.projection->size(1)));
-    const Value c = op::Sigmoid(gates[1]) * state[1] + op::Sigmoid(gates[0]) * op::Tanh(gates[2]);
-    Values next = {linear(op::Sigmoid(gates[3]) * op::Tanh(c), *w.projection, {}), c};
-    for (size_t i = 0; i < next.size(); ++i) {
-      if (lengths) next[i] = where(unsqueeze(lengths, {1}) > time, next[i], state[i]);
-      next[i] = assume_shape(next[i], state[i].shape());
-    }
-    return LoopStep{.carried = next, .scanned = {next[0]}};
-  });
-  const Value y = assume_shape(out[2], join({steps}, states[0].shape()));
-  return {backwards ? flip(y, {0}) : y, out[0], out[1]};
+Values split_gates(Value gates, size_t count) {
+  return split(gates, -1, Shape(count, floor_div(gates.size(-1), count)));
 }
 
-Sequence projected_layer(const Sequence& in, const std::vector<Weights>& directions, Value lengths) {
-  std::vector<Values> results(3);
+// `driven` is the input's share of the gates.
+Values advance(Cell cell, const CellWeights& w, Value driven, const Values& states) {
+  const Value recurrent = w.hidden(states[0]);
+  if (cell == Cell::kTanh) return {op::Tanh(driven + recurrent)};
+  if (cell == Cell::kRelu) return {op::Relu(driven + recurrent)};
+  if (cell == Cell::kGru) {
+    const Values x = split_gates(driven, 3);
+    const Values h = split_gates(recurrent, 3);
+    const Value proposal = op::Tanh(x[2] + op::Sigmoid(x[0] + h[0]) * h[2]);
+    return {proposal + op::Sigmoid(x[1] + h[1]) * (states[0] - proposal)};
+  }
+  const Values gates = split_gates(driven + recurrent, 4);
+  const Value c = op::Sigmoid(gates[1]) * states[1] + op::Sigmoid(gates[0]) * op::Tanh(gates[2]);
+  const Value h = op::Sigmoid(gates[3]) * op::Tanh(c);
+  return {w.projection ? linear(h, *w.projection, {}) : h, c};
+}
+
+// The last states, then the outputs. Finished sequences are zeros, which widen no range that quantization measures.
+Values looped_direction(Cell cell, const CellWeights& w, Value x, const Values& states, Value lengths, bool backwards) {
+  const Dim steps = x.size(0);
+  const Value driven = w.input(x);
+  Values out = loop(steps, {}, states, [&](Dim step, const Values& state) {
+    const Dim time = backwards ? steps - 1 - step : step;
+    const auto if_running = [&](Value running, const Term& finished) {
+      return lengths ? where(unsqueeze(lengths, {1}) > time, running, finished) : running;
+    };
+    Values next = state;
+    next[0] = if_running(state[0], 0);
+    next = advance(cell, w, select(driven, 0, time), next);
+    for (size_t i = 0; i < next.size(); ++i) next[i] = assume_shape(if_running(next[i], state[i]), state[i].shape());
+    return LoopStep{.carried = next, .scanned = {if_running(next[0], 0)}};
+  });
+  out.back() = assume_shape(out.back(), join({steps}, states[0].shape()));
+  if (backwards) out.back() = flip(out.back(), {0});
+  return out;
+}
+
+Sequence looped_layer(Cell cell, const Sequence& in, const Directions& directions, Value lengths) {
+  std::vector<Values> results(in.states.size() + 1);
   for (size_t d = 0; d < directions.size(); ++d) {
-    const Values states = {select(in.states[0], 0, d), select(in.states[1], 0, d)};
-    const Values out = projected_lstm(in.x, states, directions[d], lengths, d == 1);
+    Values states;
+    for (const Value state : in.states) states.push_back(select(state, 0, d));
+    const Values out = looped_direction(cell, directions[d], in.x, states, lengths, d == 1);
     for (size_t i = 0; i < out.size(); ++i) results[i].push_back(out[i]);
   }
-  return {stack(results[0], 1), {stack(results[1], 0), stack(results[2], 0)}};
+  Sequence out{stack(results.back(), 1), {}};
+  for (size_t i = 0; i < in.states.size(); ++i) out.states.push_back(stack(results[i], 0));
+  return out;
 }
 
+bool fits_onnx(const CellWeights& w) { return !w.projection && !w.input.custom && !w.hidden.custom; }
+
+// From [time, directions, batch, size].
 Value join_directions(Value y) {
   if (y.size(1) == 1) return squeeze(y, {1});
   return reshape(swap_axes(y, 1, 2), {y.size(0), y.size(2), y.size(1) * y.size(3)});
 }
 
-struct Network {
-  Cell cell;
-  Values parameters;
-  bool has_biases;
-  int64_t layers;
-  double dropout;
-  int64_t directions;
+void require_states(Cell cell, const Values& states) {
+  require(states.size() == (cell == Cell::kLstm ? 2U : 1U), "a recurrent layer has the wrong number of initial states");
+}
 
-  std::vector<Weights> weights_of(int64_t layer) const {
-    const int64_t plain = has_biases ? 4 : 2;
-    const int64_t each = std::ssize(parameters) / (layers * directions);
-    require(each == plain || (each == plain + 1 && cell == Cell::kLstm),
-            "the network has the wrong number of parameters");
-    std::vector<Weights> all;
-    for (int64_t d = 0; d < directions; ++d) {
-      const auto own = parameters.begin() + (layer * directions + d) * each;
-      all.push_back(has_biases ? Weights{own[0], own[1], own[2], own[3]} : Weights{own[0], own[1]});
-      if (each > plain) all.back().projection = own[plain];
-    }
-    return all;
+Values run(const RecurrentNetwork& network, Value x, const Values& states, Value lengths) {
+  require(x.rank() == 3, "cannot run a recurrent layer on an input of shape {}", x.shape());
+  const int64_t count = network.is_bidirectional ? 2 : 1;
+  std::vector<Values> last(states.size());
+  for (int64_t first = 0; first + count <= std::ssize(network.weights); first += count) {
+    Sequence in{first > 0 && network.dropout > 0 ? call("dropout", {x, network.dropout, true}).value() : x, {}};
+    for (const Value state : states) in.states.push_back(slice(state, 0, first, first + count));
+    const Directions directions(network.weights.begin() + first, network.weights.begin() + first + count);
+    const Sequence out = (fits_onnx(directions[0]) ? onnx_layer : looped_layer)(network.cell, in, directions, lengths);
+    x = join_directions(out.x);
+    for (size_t i = 0; i < last.size(); ++i) last[i].push_back(out.states[i]);
   }
+  Values results = {x};
+  for (const Values& parts : last) results.push_back(concat(parts, 0));
+  return results;
+}
 
-  // The outputs, then the last states.
-  Values run(Value x, const Values& states, Value lengths) const {
-    require(x.rank() == 3 && layers > 0, "cannot run {} recurrent layers on an input of shape {}", layers, x.shape());
-    require(states.size() == (cell == Cell::kLstm ? 2U : 1U), "the network has the wrong number of initial states");
-    std::vector<Values> last(states.size());
-    for (int64_t layer = 0; layer < layers; ++layer) {
-      Sequence in{layer > 0 && dropout > 0 ? call("dropout", {x, dropout, true}).value() : x, {}};
-      for (const Value state : states)
-        in.states.push_back(slice(state, 0, layer * directions, (layer + 1) * directions));
-      const std::vector<Weights> weights = weights_of(layer);
-      const Sequence out =
-          weights[0].projection ? projected_layer(in, weights, lengths) : onnx_layer(cell, in, weights, lengths);
-      x = join_directions(out.x);
-      for (size_t i = 0; i < last.size(); ++i) last[i].push_back(out.states[i]);
-    }
-    Values results = {x};
-    for (const Values& parts : last) results.push_back(concat(parts, 0));
-    return results;
+RecurrentNetwork network_of(Cell cell, const Values& parameters, bool has_biases, int64_t layers, double dropout,
+                            bool is_bidirectional) {
+  const int64_t count = layers * (is_bidirectional ? 2 : 1);
+  const int64_t plain = has_biases ? 4 : 2;
+  const bool has_projection = cell == Cell::kLstm && std::ssize(parameters) == count * (plain + 1);
+  require(count > 0 && (has_projection || std::ssize(parameters) == count * plain),
+          "a recurrent network has the wrong number of parameters");
+  RecurrentNetwork network{cell, {}, is_bidirectional, dropout};
+  for (auto own = parameters.begin(); own != parameters.end(); own += has_projection ? plain + 1 : plain) {
+    CellWeights w = has_biases ? CellWeights{{own[0], own[2]}, {own[1], own[3]}} : CellWeights{{own[0]}, {own[1]}};
+    if (has_projection) w.projection = own[plain];
+    network.weights.push_back(w);
   }
-};
+  return network;
+}
 
-Values as_states(Value state) { return {state}; }
-Values as_states(const Values& states) { return states; }
-
-template <Cell kCell, typename State>
-Values padded(Value x, State state, const Values& parameters, bool has_biases, int64_t layers, double dropout,
+// An LSTM's state is a list, and another's a tensor.
+template <Cell kCell>
+Values padded(Value x, const Operand& state, const Values& parameters, bool has_biases, int64_t layers, double dropout,
               bool train, bool bidirectional, bool batch_first) {
-  const Network network{kCell, parameters, has_biases, layers, train ? dropout : 0, bidirectional ? 2 : 1};
-  Values results = network.run(batch_first ? swap_axes(x, 0, 1) : x, as_states(state), {});
-  if (batch_first) results[0] = swap_axes(results[0], 0, 1);
-  return results;
+  return network_of(kCell, parameters, has_biases, layers, train ? dropout : 0, bidirectional)
+      .run_padded(x, unpacked<Values>(state), batch_first);
 }
 
-template <Cell kCell, typename State>
-Values packed(Value data, Value batch_sizes, State state, const Values& parameters, bool has_biases, int64_t layers,
-              double dropout, bool train, bool bidirectional) {
-  const Network network{kCell, parameters, has_biases, layers, train ? dropout : 0, bidirectional ? 2 : 1};
-  const Values states = as_states(state);
-  const Packing packing(batch_sizes, states.at(0).size(1));
-  Values results = network.run(packing.unpack(data, 0), states, packing.lengths());
-  results[0] = assume_shape(packing.pack(results[0]), {data.size(0), results[0].size(2)});
-  return results;
+template <Cell kCell>
+Values packed(Value data, Value batch_sizes, const Operand& state, const Values& parameters, bool has_biases,
+              int64_t layers, double dropout, bool train, bool bidirectional) {
+  return network_of(kCell, parameters, has_biases, layers, train ? dropout : 0, bidirectional)
+      .run_packed(data, batch_sizes, unpacked<Values>(state));
 }
 
-template <Cell kCell, typename State>
-State step(Value x, State state, Value input, Value hidden, OptionalValue input_bias, OptionalValue hidden_bias) {
-  Sequence in{unsqueeze(x, {0}), as_states(state)};
-  require(in.states.size() == (kCell == Cell::kLstm ? 2U : 1U), "the cell has the wrong number of states");
-  for (Value& part : in.states) part = unsqueeze(part, {0});
-  Values next = onnx_layer(kCell, in, {{input, hidden, input_bias, hidden_bias}}, {}).states;
-  for (Value& part : next) part = squeeze(part, {0});
-  if constexpr (kCell == Cell::kLstm) {
-    return next;
-  } else {
-    return next[0];
-  }
+template <Cell kCell>
+Operand step(Value x, const Operand& state, Value input, Value hidden, OptionalValue input_bias,
+             OptionalValue hidden_bias) {
+  const Values next = step_cell(kCell, {{input, input_bias}, {hidden, hidden_bias}}, x, unpacked<Values>(state));
+  return kCell == Cell::kLstm ? Operand(next) : Operand(next[0]);
 }
 
-template <Cell kCell, typename State>
+template <Cell kCell>
 void register_cell(Registry& r, const std::string& name) {
-  r.add(name + ".input", &padded<kCell, State>);
-  r.add(name + ".data", &packed<kCell, State>);
-  r.add(name + "_cell", &step<kCell, State>);
+  r.add(name + ".input", &padded<kCell>);
+  r.add(name + ".data", &packed<kCell>);
+  r.add(name + "_cell", &step<kCell>);
 }
 
 }  // namespace
 
+Value Gates::operator()(Value x) const { return custom ? custom(x) : linear(x, weight, bias); }
+
+Values RecurrentNetwork::run_padded(Value x, const Values& states, bool batch_first) const {
+  require_states(cell, states);
+  Values results = run(*this, batch_first ? swap_axes(x, 0, 1) : x, states, {});
+  if (batch_first) results[0] = swap_axes(results[0], 0, 1);
+  return results;
+}
+
+Values RecurrentNetwork::run_packed(Value data, Value batch_sizes, const Values& states) const {
+  require_states(cell, states);
+  const Packing packing(batch_sizes, states[0].size(1));
+  Values results = run(*this, packing.unpack(data, 0), states, packing.lengths());
+  results[0] = assume_shape(packing.pack(results[0]), {data.size(0), results[0].size(2)});
+  return results;
+}
+
+Values step_cell(Cell cell, const CellWeights& weights, Value x, const Values& states) {
+  require_states(cell, states);
+  if (!fits_onnx(weights)) return advance(cell, weights, weights.input(x), states);
+  Sequence in{unsqueeze(x, {0}), states};
+  for (Value& state : in.states) state = unsqueeze(state, {0});
+  Values next = onnx_layer(cell, in, {weights}, {}).states;
+  for (Value& state : next) state = squeeze(state, {0});
+  return next;
+}
+
 void register_recurrent(Registry& r) {
-  register_cell<Cell::kTanh, Value>(r, "rnn_tanh");
-  register_cell<Cell::kRelu, Value>(r, "rnn_relu");
-  register_cell<Cell::kGru, Value>(r, "gru");
-  register_cell<Cell::kLstm, Values>(r, "lstm");
+  register_cell<Cell::kTanh>(r, "rnn_tanh");
+  register_cell<Cell::kRelu>(r, "rnn_relu");
+  register_cell<Cell::kGru>(r, "gru");
+  register_cell<Cell::kLstm>(r, "lstm");
 }
 
 }  // namespace pt2onnx
