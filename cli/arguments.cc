@@ -70,6 +70,7 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
   command.option_defaults()->group("The graph");
   add_repeatable(command, "--avoid", options.avoid, "OP,...", "Replace these ONNX operators by their decompositions");
   command.add_flag("--spec-only", options.spec_only, "Add no casts for dtypes that ONNX Runtime has no kernel for");
+  command.add_flag("--caffe2-int8", options.caffe2_int8, "Write a quantized model with Caffe2's Int8 operators");
   command.add_flag("--no-fold", options.no_fold, "Leave computations on weights in the graph");
   command.add_flag("--no-optimize", options.no_optimize, "Neither fuse nor simplify nodes");
   command.option_defaults()->group("Options");

@@ -31,6 +31,7 @@ struct ConvertOptions {
   bool no_fold = false;
   bool no_optimize = false;
   bool spec_only = false;
+  bool caffe2_int8 = false;
   std::vector<std::string> avoid = {};
 
   /// Called in the caller's thread as the files are written.

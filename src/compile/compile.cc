@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compile/report.h"
+#include "legalize/caffe2.h"
 #include "onnx/schemas.h"
 #include "optimize/optimize.h"
 
@@ -40,6 +41,7 @@ class Compilation {
     is_interpreted = true;
     remove_complex();
     if (failed()) return;
+    if (options.caffe2_int8) use_caffe2_int8();
     if (options.optimize) optimize({.opset = options.target.opset});
     legalize(options.target);
     if (failed()) return;

@@ -57,6 +57,7 @@ CompileOptions resolve(const ConvertOptions& options) {
   for (const std::string& name : options.avoid) check_is_onnx_operator(name);
   return {.interpret = resolve_interpretation(options),
           .builder = {.fold_weights = !options.no_fold},
+          .caffe2_int8 = options.caffe2_int8,
           .optimize = !options.no_optimize,
           .target = {.opset = options.opset, .onnxruntime_kernels = !options.spec_only, .avoid = options.avoid},
           .model = {.opaque_weights = weights_role(options), .metadata = options.metadata}};

@@ -12,6 +12,7 @@ namespace pt2onnx {
 struct CompileOptions {
   InterpretOptions interpret = {};
   BuilderOptions builder = {};
+  bool caffe2_int8 = false;
   bool optimize = true;
   Target target = {};
   ModelOptions model = {};

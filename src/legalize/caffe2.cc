@@ -37,7 +37,8 @@ struct Grid {
 };
 
 Value emit(std::string type, Values inputs, Attributes attributes, const Shape& shape, DType dtype = DType::kUInt8) {
-  return Builder::current().emit_custom("caffe2", std::move(type), std::move(inputs), std::move(attributes), {{dtype, shape}})[0];
+  return Builder::current().emit_custom("caffe2", std::move(type), std::move(inputs), std::move(attributes),
+                                        {{dtype, shape}})[0];
 }
 
 Attributes onto(const Grid& grid, Attributes attributes = {}) {
@@ -68,7 +69,8 @@ Value fill(Value integers, Grid grid) {
   const Ints numbers = integers.constant()->ints();
   const Attribute shape = Attribute::of("shape", to_ints(integers.shape()));
   if (integers.dtype() == DType::kInt32) {
-    return emit("Int8GivenIntTensorFill", {}, onto(grid, {shape, Attribute::of("values", numbers)}), integers.shape(), DType::kInt32);
+    return emit("Int8GivenIntTensorFill", {}, onto(grid, {shape, Attribute::of("values", numbers)}), integers.shape(),
+                DType::kInt32);
   }
   const int64_t shift = integers.dtype() == DType::kInt8 ? kUnsignedShift : 0;
   grid.zero_point += shift;
@@ -87,7 +89,8 @@ Value source(Value x) {
 
 // It works in NHWC if all its inputs were there, so that the permutes between layers cancel.
 Value elementwise(std::string type, Values inputs, const Grid& grid) {
-  const bool is_nhwc = std::all_of(inputs.begin(), inputs.end(), [](Value x) { return bool(before_permute(x, to_nchw())); });
+  const bool is_nhwc =
+      std::all_of(inputs.begin(), inputs.end(), [](Value x) { return bool(before_permute(x, to_nchw())); });
   for (Value& x : inputs) x = is_nhwc ? before_permute(x, to_nchw()) : x;
   const Value y = emit(std::move(type), inputs, onto(grid), inputs[0].shape());
   return is_nhwc ? permute(y, to_nchw(), grid) : y;
@@ -97,7 +100,8 @@ Value elementwise(std::string type, Values inputs, const Grid& grid) {
 Value spatial(std::string type, const Node& node, Values parameters, Attributes attributes, const Grid& grid) {
   parameters.insert(parameters.begin(), permute(source(node.input(0)), to_nhwc(), Grid(node.input(0).node())));
   attributes.push_back(Attribute::of("order", std::string_view("NHWC")));
-  return permute(emit(std::move(type), parameters, onto(grid, attributes), permuted(node.output().shape(), to_nhwc())), to_nchw(), grid);
+  return permute(emit(std::move(type), parameters, onto(grid, attributes), permuted(node.output().shape(), to_nhwc())),
+                 to_nchw(), grid);
 }
 
 Attributes window_of(const Node& node) {
@@ -151,7 +155,8 @@ Value resampled(const Node& node, const Grid& grid) {
       return spatial("Int8AveragePool", node, {}, {Attribute::of("global_pooling", int64_t{1})}, grid);
     case Op::kResize:
       if (!repeats_pixels(node)) return {};
-      return spatial("Int8ResizeNearest", node, {}, {Attribute::of("output_size", to_ints(subshape(node.output().shape(), 2)))}, grid);
+      return spatial("Int8ResizeNearest", node, {},
+                     {Attribute::of("output_size", to_ints(subshape(node.output().shape(), 2)))}, grid);
     default:
       return {};
   }
@@ -166,7 +171,8 @@ Value sliced(const Node& node, const Grid& grid) {
   if (!only(1, 0) || !only(2, 0) || !only(3, 0) || only(4, 1) != 1) return {};
   const auto bound = [](int64_t place) { return place >= INT32_MAX ? -1 : place < 0 ? place - 1 : place; };
   const Attributes bounds = {Attribute::of("dim", wrap_axis(*only(3, 0), node.output().rank())),
-                             Attribute::of("start_idx", bound(*only(1, 0))), Attribute::of("end_idx", bound(*only(2, 0)))};
+                             Attribute::of("start_idx", bound(*only(1, 0))),
+                             Attribute::of("end_idx", bound(*only(2, 0)))};
   return emit("Int8Slice", {source(node.input(0))}, onto(grid, bounds), node.output().shape());
 }
 

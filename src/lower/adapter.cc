@@ -3,10 +3,11 @@
 namespace pt2onnx {
 namespace {
 
-/// One lowering can serve both `squeeze.dim` and `squeeze.dims`, so a lone number counts as a list of one.
+/// One lowering can serve both `squeeze.dim` and `squeeze.dims`, so a lone item counts as a list of one.
 template <typename T>
 void unpack_list(const Operand& operand, std::vector<T>& out) {
-  if (operand.kind() == Operand::Kind::kScalar) {
+  const bool is_tensor = operand.kind() == Operand::Kind::kValue && !operand.value().is_sequence();
+  if (operand.kind() == Operand::Kind::kScalar || (is_tensor && std::is_same_v<T, Value>)) {
     out.push_back(unpacked<T>(operand));
     return;
   }

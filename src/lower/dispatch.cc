@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lower/promotion.h"
+#include "lower/quantized/ordinary.h"
 
 namespace pt2onnx {
 namespace {
@@ -138,6 +139,8 @@ void promote(const Lowering& lowering, const Arguments& inputs, Operands& operan
 Operand invoke(const Implementation& implementation, Operands operands) {
   const Lowering& lowering = *implementation.lowering;
   const Schema& schema = *implementation.schema;
+  const auto on_floats = [&](Operands floats) { return invoke(implementation, std::move(floats)); };
+  if (auto result = run_on_quantized(schema.name, operands, on_floats)) return std::move(*result);
   const Arguments inputs = inputs_of(schema);
   if (const auto mismatch = signature_mismatch(lowering, schema)) throw Error(kInternalError, "{}", *mismatch);
   ensure(operands.size() <= inputs.size(), "too many arguments for {}", schema.text);

@@ -1,8 +1,9 @@
 import math
 
 import torch
-from harness import c64, case, f32, f64, i64, refusal, table
 from torch import linalg
+
+from harness import c64, case, f32, f64, i64, refusal, table
 
 CLOSE = {"rtol": 1e-3, "atol": 1e-4}
 SINGULAR = torch.tensor([[1.0, 2.0, 0.0], [2.0, 4.0, 0.0], [0.0, 1.0, 0.0]])

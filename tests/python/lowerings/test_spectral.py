@@ -1,6 +1,7 @@
 import torch
-from harness import c64, case, f32, f64, i64, table
 from torch import fft
+
+from harness import c64, case, f32, f64, i64, table
 
 CLOSE = {"rtol": 1e-3, "atol": 1e-4}
 

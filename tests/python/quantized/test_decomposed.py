@@ -1,0 +1,79 @@
+import pytest
+import torch
+import torch.ao.quantization.fx._decomposed  # It defines the operators.
+from torch import nn
+from torch.ao import quantization
+
+from harness import case, convert, f32, i8, refusal, table
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+torch.manual_seed(0)
+
+D = torch.ops.quantized_decomposed
+PT2 = ("pt2",)
+INT8 = (-128, 127, torch.int8)
+SCALES, ZERO_POINTS = torch.tensor([0.01, 0.03, 0.02]), torch.tensor([0, 5, -7], dtype=torch.int32)
+
+
+def per_tensor(x):
+    results = []
+    for grid in (0.01, 3, *INT8), (0.02, 60, 0, 127, torch.uint8), (1e-3, 0, -2000, 2000, torch.int16):
+        integers = D.quantize_per_tensor(x, *grid)
+        results += [integers, D.dequantize_per_tensor(integers, *grid)]
+    return results
+
+
+def per_channel(x):
+    grid = SCALES, ZERO_POINTS, 1, -100, 100, torch.int8
+    return D.dequantize_per_channel(D.quantize_per_channel(x, *grid), *grid)
+
+
+def chosen(x):
+    results = []
+    for choose in D.choose_qparams.tensor, D.choose_qparams_symmetric.tensor:
+        grid = *choose(x, -127, 127, 1e-5, torch.int8), *INT8
+        results.append(D.dequantize_per_tensor.tensor(D.quantize_per_tensor.tensor(x, *grid), *grid))
+    grid = *D.choose_qparams_per_token_asymmetric(x, torch.int8), *INT8
+    return results, D.dequantize_per_token(D.quantize_per_token(x, *grid), *grid, torch.float32)
+
+
+def faked(x):
+    return (
+        [torch.fake_quantize_per_tensor_affine(x, 0.02, 3, *bounds) for bounds in ((0, 255), (-8, 7), (0, 1000))],
+        torch.fake_quantize_per_channel_affine(x, SCALES, ZERO_POINTS, 1, -127, 127),
+    )
+
+
+def trained(version, observing=False):
+    model = nn.Sequential(quantization.QuantStub(), nn.Conv1d(2, 3, 2))
+    model.qconfig = quantization.get_default_qat_qconfig("x86", version)
+    model = quantization.prepare_qat(model)
+    model(torch.randn(8, 2, 5))
+    return model if observing else model.apply(quantization.disable_observer)
+
+
+test_decomposed = table(
+    case("per_tensor", per_tensor, f32("n", 3), routes=PT2, opsets=(10, 20)),
+    case("per_channel", per_channel, f32("n", 3, 2), routes=PT2, opsets=(13, 20)),
+    case("chosen", chosen, f32(2, 3, 4), routes=PT2),
+    case(
+        "groups",
+        lambda w, s: D.dequantize_per_channel_group(w, s, None, *INT8, 4, torch.float32),
+        i8(3, 8),
+        f32(3, 2),
+        routes=PT2,
+    ),
+    case("faked", faked, f32("n", 3, 2), opsets=(13, 20)),
+    case("trained", trained(0), f32("n", 2, 5), routes=("traced",)),
+    case("trained_fused", trained(1), f32("n", 2, 5)),
+)
+
+
+def test_weights_stay_integers():
+    weight = torch.randint(-99, 99, (3, 4), dtype=torch.int8)
+    written = convert(lambda x: x @ D.dequantize_per_channel(weight, SCALES, None, 0, *INT8), f32(2, 3))
+    assert written.op_types == ["DequantizeLinear", "MatMul"]
+
+
+def test_refuses_an_enabled_observer():
+    assert "disable_observer" in refusal(trained(1, observing=True), f32(2, 2, 5), route="traced")
