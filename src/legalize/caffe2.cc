@@ -247,8 +247,8 @@ Replacement replace_dequantize(Node& node) {
 }  // namespace
 
 void use_caffe2_int8() {
-  rewrite(replace_quantize);
-  rewrite(replace_dequantize);
+  rewrite(&replace_quantize);
+  rewrite(&replace_dequantize);
 }
 
 }  // namespace pt2onnx
