@@ -1,4 +1,0 @@
-#include "legalize/legalize.h"
-namespace pt2onnx {
-void remove_complex() {}
-}  // namespace pt2onnx
