@@ -1,10 +1,12 @@
 #include "legalize/legalize.h"
 
+#include "graph/algebra.h"
 #include "graph/builder.h"
 #include "graph/rewrite.h"
 #include "legalize/carriers.h"
 #include "legalize/indices.h"
 #include "legalize/rulebook.h"
+#include "legalize/sequences/remove_sequences.h"
 
 namespace pt2onnx {
 namespace {
@@ -26,10 +28,6 @@ void check_avoided_names(const Target& target) {
   }
 }
 
-void warn_at(const Node& node, Error warning) {
-  Builder::current().diagnostics().warn(std::move(warning).at(*node.location));
-}
-
 Replacement decompose(const Node& node, const Capabilities& target) {
   const std::optional<Rule>& rule = Rulebook::get().decomposition(node.op);
   return rule ? (*rule)(node, target) : Replacement{};
@@ -43,7 +41,7 @@ Replacement do_without(const Node& node, const Capabilities& target) {
     case Availability::kAvoided:
       throw Error(kCannotAvoid, "cannot avoid {}: it has no decomposition for this use", node.op_type());
     case Availability::kNoKernel:
-      warn_at(node, Error(kNoKernel, "ONNX Runtime has no kernel for {} in opset {}", node.op_type(), target.opset()));
+      warn(Error(kNoKernel, "ONNX Runtime has no kernel for {} in opset {}", node.op_type(), target.opset()));
       return {};
     default:
       refuse_opset(node, target, node.op_type());
@@ -67,8 +65,8 @@ Replacement fit_dtypes(const Node& node, const Capabilities& target) {
 
   const std::string feature = fmt::format("{} on {}", node.op_type(), node.input(carriers.worst_input).dtype());
   if (carriers.fit == Carriers::Fit::kNone) refuse_opset(node, target, feature);
-  warn_at(node, Error(kLostPrecision, "the target has no {}, so it runs in {} and may lose precision", feature,
-                      carriers.dtypes[carriers.worst_input]));
+  warn(Error(kLostPrecision, "the target has no {}, so it runs in {} and may lose precision", feature,
+             carriers.dtypes[carriers.worst_input]));
   return run_as(node, carriers.dtypes);
 }
 
@@ -86,8 +84,9 @@ void legalize(const Target& target) {
   check_avoided_names(target);
   Builder& builder = Builder::current();
   builder.expand_sizes();
-  if (target.opset < 11) remove_negative_indices();
   const Capabilities capabilities(target);
+  remove_sequences(capabilities);
+  if (target.opset < 11) remove_negative_indices();
   rewrite([&](Node& node) -> Replacement {
     if (node.op >= Op::kInput) return {};
     try {

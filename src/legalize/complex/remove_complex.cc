@@ -125,7 +125,7 @@ void remove_complex() {
   const std::vector<Node*> nodes = schedule(graph);
   const auto gives_complex = [](const Node* node) { return any_complex(node->outputs); };
   if (!any_complex(graph.main().inputs) && std::none_of(nodes.begin(), nodes.end(), gives_complex)) return;
-  rewrite(decompose_products);
+  rewrite([](const Node& node) { return decompose_products(node); });
   ComplexRemover().run();
 }
 
