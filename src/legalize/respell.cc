@@ -122,10 +122,6 @@ bool goes_without_saying(const Attribute& attribute, const OnnxSchema& schema) {
   return true;
 }
 
-bool has_optional_outputs(Op op) {
-  return op == Op::kMaxPool || op == Op::kUnique || op == Op::kLSTM || op == Op::kGRU || op == Op::kRNN;
-}
-
 void respell_node(Node& node, int opset) {
   for (const Respelling& step : kRespellings) {
     if (step.op == node.op && opset < step.below_opset) step.apply(node);
@@ -135,9 +131,6 @@ void respell_node(Node& node, int opset) {
   ensure(schema != nullptr, "{} is left in a graph for opset {}", node.op_type(), opset);
   std::erase_if(node.attributes, [&](const Attribute& attribute) { return goes_without_saying(attribute, *schema); });
   while (node.blocks.empty() && !node.inputs.empty() && !node.inputs.back()) node.inputs.pop_back();
-  while (has_optional_outputs(node.op) && node.outputs.size() > 1 && node.outputs.back().data().uses == 0) {
-    node.outputs.pop_back();
-  }
 }
 
 }  // namespace
