@@ -1,0 +1,79 @@
+"""Dtypes that a schema or ONNX Runtime lacks for an operator."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from harness import ROOT, bf16, boolean, case, convert, f16, f64, i8, i16, i64, refusal, table, u8
+
+
+def typed(name, model, *inputs, opsets=(7, 13, 20), **options):
+    return case(name, model, *inputs, opsets=opsets, routes=("traced",), **options)
+
+
+def everyday(a, b):
+    arithmetic = a + b, a * b, a - b, -a, a.abs(), a.relu(), a @ b.T
+    order = torch.maximum(a, b), a.amax(1), a.clamp(1, 3), torch.where(a < b, a, b), a == b
+    return arithmetic, order, a.triu(), a.repeat(2, 1), F.pad(a, (1, 0)), a.cumsum(0)
+
+
+def logic(a, b):
+    return a + b, a * b, torch.where(a, b, a[0]), a.amax(1), a < b, a.tril(), F.pad(a, (1, 1)), a.sum(0)
+
+
+def activations(x):
+    return F.elu(x), F.selu(x), F.softplus(x), F.mish(x), F.hardswish(x), F.leaky_relu(x, 0.25), x.tan(), x.sinh()
+
+
+test_carriers = table(
+    typed("int8", everyday, i8("n", 4, low=-128, high=128), i8("n", 4, low=-128, high=128)),
+    typed("uint8", everyday, u8("n", 4, high=256), u8("n", 4, high=256)),
+    typed("int16", everyday, i16("n", 4, low=-30000, high=30000), i16("n", 4)),
+    typed("int64", everyday, i64("n", 4, low=-(2**62), high=2**62), i64("n", 4), opsets=(20,)),
+    typed("bool", logic, boolean("n", 4), boolean("n", 4)),
+    typed("float16", everyday, f16("n", 4), f16("n", 4)),
+    typed("bfloat16", everyday, bf16("n", 4), bf16("n", 4), opsets=(13, 22)),
+    typed("float64", everyday, f64("n", 4), f64("n", 4), rtol=1e-12, atol=1e-12),
+    typed("float64_activations", activations, f64(20), opsets=(20,), rtol=1e-6, atol=1e-12),
+    typed("bfloat16_convolution", nn.Conv1d(2, 3, 2).bfloat16(), bf16(1, 2, 5), opsets=(13, 22)),
+)
+
+test_integers_stay_exact = table(
+    typed("sums", lambda x: (x.sum(), x.sum(0)), i64("n", 3, low=-(2**62), high=2**62)),
+    typed("products", lambda x: (x.prod(0), x.prod(1)), i64("n", 5, low=1000, high=9999), sizes={"n": (5, 0, 1, 8)}),
+    typed("powers", lambda x, y: (x**y, x**25), i64(20), i64(20, low=-2, high=70)),
+)
+
+
+def test_lost_precision_is_reported():
+    written = convert(nn.Conv1d(2, 3, 2).double(), f64(1, 2, 5), route="traced")
+    assert written.op_types == ["Cast", "Conv", "Cast"]
+    assert "no Conv on float64" in written.stderr
+
+
+def test_exact_casts_are_silent():
+    written = convert(torch.where, boolean(4), i16(4), i16(4), route="traced")
+    assert "Cast" in written.op_types
+    assert "warning" not in written.stderr
+
+
+def test_float16_stays_float16():
+    assert convert(nn.Conv1d(2, 3, 2).half(), f16(1, 2, 5), route="traced").op_types == ["Conv"]
+
+
+def test_bfloat16_needs_opset_13():
+    assert "converts is 13" in refusal(torch.exp, bf16(3), route="traced", opset=12)
+
+
+@pytest.mark.sweep
+def test_kernel_gaps_match_the_installed_runtime():
+    script = "import generate_kernel_gaps as tool; print(tool.table(), end='')"
+    fresh = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT / "tools", capture_output=True, text=True, check=True
+    )
+    stored = (ROOT / "src/legalize/onnxruntime_gaps.txt").read_text()
+    assert set(fresh.stdout.splitlines()[1:]) <= set(stored.splitlines())
