@@ -42,10 +42,7 @@ void clip_before_11(Node& node) {
   move_float(node, 2, "max");
 }
 
-void dft_before_20(Node& node) {
-  const Constant* axis = take_input(node, 2);
-  node.set(Attribute::of("axis", wrap_axis(axis != nullptr ? axis->ints().front() : -2, node.input(0).rank())));
-}
+void dft_before_20(Node& node) { node.set(Attribute::of("axis", take_input(node, 2)->ints().front())); }
 
 void grid_sample_before_20(Node& node) {
   const std::string_view mode = node.get_string("mode");

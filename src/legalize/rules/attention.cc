@@ -40,7 +40,7 @@ Value attention(const Node& node) {
   if (node.get_int("is_causal") != 0) bias = bias ? bias + causal_bias(scores) : causal_bias(scores);
   const Value y = as_result_of(node, op::MatMul(cast(op::Softmax(bias ? scores + bias : scores), v.dtype()), v));
   if (!mask) return y;
-  const Value sees_nothing = op::IsInf(reduce_max(bias, {-1}, true), {.detect_positive = 0});
+  const Value sees_nothing = equal(reduce_max(bias, {-1}, true), lowest(bias.dtype()));
   return is_known_false(sees_nothing) ? y : where(sees_nothing, 0, y);
 }
 

@@ -1,7 +1,7 @@
 // Gemm, MatMul and Einsum.
 
 #include <algorithm>
-#include <map>
+
 
 #include "legalize/rules/rules.h"
 
@@ -71,20 +71,12 @@ std::vector<Operand> parse_operands(std::string_view terms, const Values& inputs
   return operands;
 }
 
-/// Without an arrow, the result has the ellipsis and then the letters that occur once, in alphabetical order.
-Labels parse_result(std::string_view equation, const std::vector<Operand>& operands) {
-  std::map<int64_t, int> counts;
+int64_t ellipsis_rank(const std::vector<Operand>& operands) {
+  int64_t rank = 0;
   for (const Operand& operand : operands) {
-    for (const int64_t label : operand.labels) ++counts[label];
+    for (const int64_t label : operand.labels) rank = std::max(rank, -label);
   }
-  const int64_t ellipsis_rank = counts.empty() ? 0 : std::max<int64_t>(-counts.begin()->first, 0);
-  const size_t arrow = equation.find("->");
-  if (arrow != std::string_view::npos) return parse_term(equation.substr(arrow + 2), ellipsis_rank);
-  Labels result;
-  for (const auto& [label, count] : counts) {
-    if (label < 0 || count == 1) result.push_back(label);
-  }
-  return result;
+  return rank;
 }
 
 Operand take_diagonals(Operand x) {
@@ -131,10 +123,10 @@ Operand contract(const Operand& a, const Operand& b, const Labels& needed) {
 }
 
 Value einsum(const Node& node) {
-  std::string equation(node.get_string("equation"));
-  std::erase(equation, ' ');
-  const std::vector<Operand> operands = parse_operands(equation.substr(0, equation.find("->")), node.inputs);
-  const Labels result = parse_result(equation, operands);
+  const std::string_view equation = node.get_string("equation");
+  const size_t arrow = equation.find("->");
+  const std::vector<Operand> operands = parse_operands(equation.substr(0, arrow), node.inputs);
+  const Labels result = parse_term(equation.substr(arrow + 2), ellipsis_rank(operands));
   Operand so_far = take_diagonals(operands.front());
   for (size_t next = 1; next < operands.size(); ++next) {
     Labels needed = result;

@@ -12,9 +12,6 @@ struct Transform {
   Dim length;
   bool is_inverse;
   bool is_onesided;
-
-  bool gives_reals() const { return is_inverse && is_onesided; }
-  Dim half() const { return floor_div(length, 2) + 1; }
 };
 
 /// Takes [terms, parts] to [results, parts], both flattened. A part is real or imaginary, and a quarter turn apart,
@@ -26,27 +23,22 @@ Value fourier_matrix(const Transform& transform, const Shape& from, const Shape&
   const Value reduced = quarters - quarters / (length * 4) * (length * 4);
   Value matrix = op::Cos(cast(reduced, dtype) * (std::numbers::pi / 2 / Scalar(length).as(dtype)));
   if (transform.is_inverse) matrix = matrix / length;
-  // A term also stands for its mirror image, unless it is its own.
-  if (transform.gives_reals()) matrix = matrix * (cast((at[0] > 0) & (at[0] * 2 < length), dtype) + 1);
   return reshape(matrix, {product(from), product(to)});
 }
 
 /// Transforms the last axis but one. Missing terms are zeros, which need no rows in the matrix.
 Value apply(const Transform& transform, Value x) {
-  x = slice(x, -2, 0, transform.gives_reals() ? transform.half() : transform.length);
+  x = slice(x, -2, 0, transform.length);
   const Shape batch = subshape(x.shape(), 0, -2), from = subshape(x.shape(), -2);
-  const Shape to{transform.is_onesided && !transform.is_inverse ? transform.half() : transform.length,
-                 transform.gives_reals() ? 1 : 2};
+  const Shape to{transform.is_onesided ? floor_div(transform.length, 2) + 1 : transform.length, 2};
   const Value y = op::MatMul(reshape(x, join(batch, {product(from)})), fourier_matrix(transform, from, to, x.dtype()));
   return reshape(y, join(batch, to));
 }
 
 Value dft(const Node& node) {
-  const int64_t axis = node.input(2) ? constant_ints(node, 2).front() : -2;
+  const int64_t axis = constant_ints(node, 2).front();
   const Value x = swap_axes(widened(node.input(0)), axis, -2);
-  Transform transform{x.size(-2), node.get_int("inverse") != 0, node.get_int("onesided") != 0};
-  if (transform.gives_reals()) transform.length = (x.size(-2) - 1) * 2;
-  if (node.input(1)) transform.length = to_dim(node.input(1), {.min = 1});
+  const Transform transform{node.input(1) ? to_dim(node.input(1), {.min = 1}) : x.size(-2), node.get_int("inverse") != 0, node.get_int("onesided") != 0};
   return as_result_of(node, swap_axes(apply(transform, x), axis, -2));
 }
 
