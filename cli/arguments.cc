@@ -48,6 +48,29 @@ CLI::Option* add_repeatable(CLI::App& command, const char* flag, std::vector<std
       ->option_text(value_name);
 }
 
+void add_custom_operator_options(CLI::App& command, ConvertOptions& options) {
+  add_repeatable(command, "--lowerings", options.lowering_files, "FILE",
+                 "Functions in ONNX's text format, each the lowering of an operator");
+  add_repeatable(command, "--map-op", options.operator_mappings, "NS::OP=DOMAIN::TYPE",
+                 "Write an operator as one node of a custom domain");
+  const auto set_version = [&options](const std::string& entry) {
+    const size_t equals = entry.find('=');
+    if (equals == std::string::npos ||
+        !CLI::detail::lexical_cast(entry.substr(equals + 1), options.custom_opsets[entry.substr(0, equals)])) {
+      throw CLI::ValidationError("--custom-opset", "`" + entry + "` is not DOMAIN=N");
+    }
+  };
+  command.add_option_function<std::string>("--custom-opset", set_version, "A custom domain's version (default: 1)")
+      ->trigger_on_parse()
+      ->option_text("DOMAIN=N");
+  const auto add_fallback = [&](const char* flag, custom::AtenFallback mode, const char* help) {
+    return command.add_flag_callback(
+        flag, [&options, mode] { options.aten_fallback = mode; }, help);
+  };
+  add_fallback("--aten-fallback", custom::AtenFallback::kUnsupported, "Write unsupported operators as ATen nodes")
+      ->excludes(add_fallback("--aten-only", custom::AtenFallback::kAll, "Write every operator as an ATen node"));
+}
+
 void add_model_options(CLI::App& command, Arguments& arguments) {
   ConvertOptions& options = arguments.options;
   command.add_option("MODEL", arguments.model, "A .pt2 or TorchScript file; its content tells which")
@@ -73,6 +96,9 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
   command.add_flag("--caffe2-int8", options.caffe2_int8, "Write a quantized model with Caffe2's Int8 operators");
   command.add_flag("--no-fold", options.no_fold, "Leave computations on weights in the graph");
   command.add_flag("--no-optimize", options.no_optimize, "Neither fuse nor simplify nodes");
+
+  command.option_defaults()->group("Custom operators");
+  add_custom_operator_options(command, options);
   command.option_defaults()->group("Options");
 }
 

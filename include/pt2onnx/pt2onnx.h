@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "pt2onnx/custom.h"
+
 namespace pt2onnx {
 
 /// Each has the meaning of the command's flag with the same name.
@@ -33,6 +35,13 @@ struct ConvertOptions {
   bool spec_only = false;
   bool caffe2_int8 = false;
   std::vector<std::string> avoid = {};
+
+  /// Of two lowerings for one operator and opset the later wins, and these win over the flags' below.
+  std::vector<custom::Lowering> lowerings = {};
+  std::vector<std::string> lowering_files = {};     // `--lowerings`
+  std::vector<std::string> operator_mappings = {};  // `--map-op`
+  std::map<std::string, int> custom_opsets = {};    // By domain. The default is 1.
+  custom::AtenFallback aten_fallback = custom::AtenFallback::kNever;
 
   /// Called in the caller's thread as the files are written.
   std::function<void(int64_t written_bytes, int64_t total_bytes)> progress = {};

@@ -36,7 +36,10 @@ class Compilation {
 
  private:
   void run_steps(const Program& program, const CompileOptions& options) {
-    operators = interpret(program, options.interpret);
+    CustomHooks hooks(options.custom, options.target.opset);
+    InterpretOptions interpretation = options.interpret;
+    if (options.custom.any()) interpretation.hooks = &hooks;
+    operators = interpret(program, interpretation);
     if (failed()) return;
     is_interpreted = true;
     remove_complex();

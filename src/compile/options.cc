@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "custom/resolve.h"
 #include "onnx/schemas.h"
 #include "read/read.h"
 
@@ -55,12 +56,15 @@ InterpretOptions resolve_interpretation(const ConvertOptions& options) {
 CompileOptions resolve(const ConvertOptions& options) {
   check_opset(options.opset);
   for (const std::string& name : options.avoid) check_is_onnx_operator(name);
-  return {.interpret = resolve_interpretation(options),
-          .builder = {.fold_weights = !options.no_fold},
-          .caffe2_int8 = options.caffe2_int8,
-          .optimize = !options.no_optimize,
-          .target = {.opset = options.opset, .onnxruntime_kernels = !options.spec_only, .avoid = options.avoid},
-          .model = {.opaque_weights = weights_role(options), .metadata = options.metadata}};
+  CompileOptions result{
+      .interpret = resolve_interpretation(options),
+      .builder = {.fold_weights = !options.no_fold},
+      .caffe2_int8 = options.caffe2_int8,
+      .optimize = !options.no_optimize,
+      .target = {.opset = options.opset, .onnxruntime_kernels = !options.spec_only, .avoid = options.avoid},
+      .model = {.opaque_weights = weights_role(options), .metadata = options.metadata}};
+  result.custom = resolve_custom(options, result.model.custom_opsets);
+  return result;
 }
 
 }  // namespace pt2onnx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "custom/hooks.h"
 #include "graph/builder.h"
 #include "interpret/interpret.h"
 #include "legalize/legalize.h"
@@ -16,6 +17,7 @@ struct CompileOptions {
   bool optimize = true;
   Target target = {};
   ModelOptions model = {};
+  CustomOptions custom = {};
 };
 
 /// Checks the user's options, and reads the files that they name. Throws `kBadArgument` or `kBadFile`.

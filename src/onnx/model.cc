@@ -80,7 +80,10 @@ FileContents OnnxModel::begin_file(int64_t initializers_size) const {
   return file;
 }
 
-void OnnxModel::check() { check_skeleton(*skeleton_); }
+void OnnxModel::check() {
+  if (needs_check_) check_skeleton(*skeleton_);
+  needs_check_ = false;
+}
 
 std::optional<FileContents> OnnxModel::as_one_file() const {
   const std::vector<Skeleton::Weight>& weights = skeleton_->streamed_weights;

@@ -19,6 +19,8 @@ struct ModelOptions {
   OpaqueWeights opaque_weights = OpaqueWeights::kInitializers;
   std::map<std::string, std::string> metadata = {};
   std::map<std::string, int> custom_opsets = {};  // By domain. One that is missing has version 1.
+  /// By output and axis: names for dynamic axes, in place of those that would be derived.
+  std::map<std::string, std::map<int64_t, std::string>> output_axis_names = {};
 };
 
 /// What a written model holds.
@@ -53,8 +55,9 @@ class OnnxModel {
   ~OnnxModel();
 
   const ModelSummary& summary() const;
-  /// libonnx's full check. It may run in a thread beside the other methods. Call it once.
+  /// libonnx's full check. It may run in a thread beside the other methods. Once it has passed, it does nothing.
   void check();
+  void skip_check() { needs_check_ = false; }
 
   /// None if the file would be past protobuf's limit of 2 GB.
   std::optional<FileContents> as_one_file() const;
@@ -65,6 +68,7 @@ class OnnxModel {
   FileContents begin_file(int64_t initializers_size) const;
 
   std::unique_ptr<Skeleton> skeleton_;
+  bool needs_check_ = true;
   std::string header_;  // All of the model but its graph, serialised.
   std::string graph_;   // All of the graph but its streamed weights, serialised.
 };

@@ -188,6 +188,7 @@ class SkeletonBuilder {
     if (node.domain.empty()) return;
     written.set_domain(node.domain);
     domains_.insert(node.domain);
+    if (node.is_opaque) return;  // A lowering's inner node, whose types nobody knows.
     for (const Value value : node.outputs) {
       const Values& outputs = graph_.main().outputs;
       if (std::find(outputs.begin(), outputs.end(), value) != outputs.end()) continue;
@@ -227,7 +228,19 @@ class SkeletonBuilder {
       if (name != names_.of(outputs[i])) add_copy(main_, outputs[i], name);
       onnx::ValueInfoProto& output = *main_.add_output();
       fill(output, name, outputs[i].type(), &axis_names_);
+      rename_axes(output);
       skeleton_.summary.outputs.push_back(summarise(output, outputs[i].type()));
+    }
+  }
+
+  void rename_axes(onnx::ValueInfoProto& output) const {
+    const auto names = options_.output_axis_names.find(output.name());
+    if (names == options_.output_axis_names.end() || !output.type().has_tensor_type()) return;
+    onnx::TensorShapeProto& shape = *output.mutable_type()->mutable_tensor_type()->mutable_shape();
+    for (const auto& [signed_axis, name] : names->second) {
+      const auto axis = static_cast<int>(signed_axis < 0 ? signed_axis + shape.dim_size() : signed_axis);
+      if (axis < 0 || axis >= shape.dim_size() || shape.dim(axis).has_dim_value()) continue;
+      shape.mutable_dim(axis)->set_dim_param(name);
     }
   }
 

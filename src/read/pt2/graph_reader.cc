@@ -76,6 +76,10 @@ DType serialized_dtype(Json number) {
                                    kFloat64, kComplex32, kComplex64, kComplex128, kBool,  kBFloat16};
   constexpr std::array kFrom28 = {kUInt16,         kFloat8E4M3FN, kFloat8E5M2, kFloat8E4M3FNUZ,
                                   kFloat8E5M2FNUZ, kFloat8E8M0,   kUInt32,     kUInt64};
+  if (number.kind() == Json::Kind::kString) {
+    if (const std::optional<DType> named = dtype_named(number.string())) return *named;
+    throw Error(kUnsupportedUse, "the dtype `{}` is not supported", number.string());
+  }
   const int64_t value = number.integer();
   if (value >= 1 && value <= std::ssize(kFromOne)) return kFromOne[value - 1];
   if (value >= 28 && value < 28 + std::ssize(kFrom28)) return kFrom28[value - 28];

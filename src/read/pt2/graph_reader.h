@@ -10,7 +10,7 @@
 
 namespace pt2onnx {
 
-/// From the serialiser's own numbering, which is not c10's.
+/// From the serialiser's own numbering, which is not c10's, or from the name that the Python package gives.
 DType serialized_dtype(Json number);
 
 /// What a graph and its subgraphs share while they are read.

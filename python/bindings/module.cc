@@ -1,0 +1,119 @@
+// pt2onnx._core. Results come back as the JSON of a report, which the package turns into objects and exceptions.
+
+#include <nanobind/stl/tuple.h>
+
+#include "bindings.h"
+#include "compile/compile.h"
+#include "compile/report.h"
+#include "compile/save.h"
+#include "source.h"
+
+namespace pt2onnx::python {
+namespace {
+
+using Axis = std::variant<int64_t, std::string>;
+/// A name, and perhaps a dtype with axes. Unlike the command's SPEC, the names may have any characters.
+using Input = std::tuple<std::string, std::optional<std::string>, std::vector<Axis>>;
+
+/// What `export` asks for beyond the command's options.
+struct Extras {
+  std::vector<Input> inputs = {};
+  std::map<std::string, std::map<int64_t, std::string>> output_axes = {};
+  std::function<std::vector<custom::TensorType>(custom::Call)> find_result_types = {};
+  bool watch = false;
+  bool check = true;
+};
+
+InputSpec spec_of(const Input& input) {
+  const auto& [name, dtype, axes] = input;
+  InputSpec spec{name};
+  if (dtype) spec.dtype = dtype_named(*dtype);
+  if (dtype && !spec.dtype) throw Error(kBadArgument, "an input has the unsupported dtype `{}`", *dtype);
+  for (const Axis& axis : axes) {
+    const auto* size = std::get_if<int64_t>(&axis);
+    spec.axes.push_back(size ? InputSpec::Axis{*size} : InputSpec::Axis{.name = std::get<std::string>(axis)});
+  }
+  return spec;
+}
+
+/// A compiled and checked model, which can be written any number of times.
+class Compiled {
+ public:
+  Compiled(Source& source, const ConvertOptions& options, const Extras& extras) {
+    report = to_json(reporting([&](Report& result) {
+      CompileOptions resolved = resolve(options);
+      for (const Input& input : extras.inputs) resolved.interpret.inputs.push_back(spec_of(input));
+      resolved.model.output_axis_names = extras.output_axes;
+      if (extras.find_result_types) resolved.custom.find_result_types = extras.find_result_types;
+      if (extras.watch) resolved.custom.watched = &watched;
+      if (std::optional<OnnxModel> model = compile(source.program(), resolved, result)) {
+        if (!extras.check) model->skip_check();
+        model_.emplace(std::move(*model)).check();
+      }
+    }));
+  }
+
+  std::string save_to(const std::string& path, bool external_data) {
+    return to_json(reporting(
+        [&](Report& result) { result.files = save(model_.value(), path, {.external_data = external_data}, [] {}); }));
+  }
+
+  /// False if the model is too large for one file.
+  bool write_to(const nb::callable& write) const {
+    const std::optional<FileContents> contents = model_.value().as_one_file();
+    if (contents) contents->write([&](std::span<const std::byte> part) { write(nb::bytes(part.data(), part.size())); });
+    return contents.has_value();
+  }
+
+  std::string report;
+  std::vector<WatchedCall> watched;
+
+ private:
+  std::optional<OnnxModel> model_;
+};
+
+std::string format_diagnostic(bool is_warning, std::string code, std::string message, std::string help, int64_t count,
+                              std::string file, int line, std::string module_path, std::string operator_name) {
+  return to_text(Report::Diagnostic{is_warning, std::move(code), std::move(message), std::move(help), count,
+                                    std::move(file), line, std::move(module_path), std::move(operator_name)});
+}
+
+void bind_compiler(nb::module_& module) {
+  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+  nb::class_<LiveTensor>(module, "LiveTensor")
+      .def(nb::init<std::string, std::string, Ints, Ints, int64_t, uintptr_t, int64_t, nb::object>());
+  nb::class_<Source>(module, "Source")
+      .def(nb::init<std::string>())
+      .def(nb::init<std::string, const std::vector<LiveTensor>&, std::map<std::string, std::string>>());
+  nb::class_<Extras>(module, "Extras")
+      .def(nb::init<>())
+      .def_rw("inputs", &Extras::inputs)
+      .def_rw("output_axes", &Extras::output_axes)
+      .def_rw("find_result_types", &Extras::find_result_types)
+      .def_rw("watch", &Extras::watch)
+      .def_rw("check", &Extras::check);
+  nb::class_<Compiled>(module, "Compiled")
+      .def(nb::init<Source&, const ConvertOptions&, const Extras&>(), Unlocked())
+      .def_ro("report", &Compiled::report)
+      .def_ro("watched", &Compiled::watched)
+      .def("save", &Compiled::save_to, Unlocked())
+      .def("write", &Compiled::write_to);
+  module.def(
+      "convert",
+      [](const std::string& model, const std::string& output, const ConvertOptions& options) {
+        return to_json(convert(model, output, options));
+      },
+      Unlocked());
+  module.def("format_diagnostic", format_diagnostic);
+  module.def("version", version);
+}
+
+}  // namespace
+}  // namespace pt2onnx::python
+
+NB_MODULE(_core, module) {
+  nanobind::set_leak_warnings(false);  // Registered lowerings may outlive the interpreter's last collection.
+  pt2onnx::python::bind_lowerings(module);
+  pt2onnx::python::bind_options(module);
+  pt2onnx::python::bind_compiler(module);
+}

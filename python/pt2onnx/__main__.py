@@ -1,0 +1,124 @@
+"""`python -m pt2onnx verify`, which is what the command's `verify` runs."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import importlib.util
+import json
+import math
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pt2onnx import _core
+from pt2onnx._errors import BadInputError, Diagnostic, Error, InternalError, bad_argument
+
+if TYPE_CHECKING:
+    from pt2onnx._verify.verification import Verification
+
+_DESCRIPTION = """\
+Runs MODEL in PyTorch and OUT in ONNX Runtime: on the example, on fresh values, and with other sizes on the dynamic
+axes. On a mismatch it names the first operator that diverges.
+
+PyTorch loads and runs MODEL, which can execute code. Use this on trusted files only."""
+_EPILOG = "Exit status: 0 they agree; 1 they do not; 2 bad arguments, or a file that cannot be read."
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="pt2onnx")
+    verify = parser.add_subparsers(required=True, metavar="verify").add_parser(
+        "verify", description=_DESCRIPTION, epilog=_EPILOG, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    verify.prog = "pt2onnx verify"
+    add = verify.add_argument
+    add("model", metavar="MODEL", help="a .pt2 or TorchScript file")
+    add("onnx", metavar="OUT.onnx", help="its conversion")
+    add("--example-inputs", metavar="FILE", default="", help="a torch.save of the argument tuple")
+    add("--method", metavar="NAME", default="forward", help="the TorchScript method that was converted")
+    add("--lowerings", metavar="FILE", action="append", default=[], help="as for convert, to check them one by one")
+    add("--library", metavar="FILE", action="append", default=[], help="a shared library or Python file with operators")
+    add("--tolerance", metavar="X", type=float, help="relative (default: 1e-3; float16 1e-2; bfloat16 5e-2)")
+    add("--report", metavar="FILE", nargs="?", const="", help="write an HTML page (default: OUT.report.html)")
+    add("--json", action="store_true", help="print the result as JSON")
+    return parser.parse_args(argv)
+
+
+def _load_library(path: str) -> None:
+    import runpy
+
+    import torch
+
+    try:
+        runpy.run_path(path) if path.endswith(".py") else torch.ops.load_library(path)  # type: ignore[no-untyped-call]
+    except OSError as error:
+        raise bad_argument(f"`{path}` cannot be loaded: {error}") from error
+
+
+def _verify(arguments: argparse.Namespace) -> Verification:
+    if not importlib.util.find_spec("torch"):
+        raise bad_argument("`verify` needs PyTorch", "install it: pip install 'pt2onnx[verify]'")
+    from pt2onnx._verify.files import SavedPair
+    from pt2onnx._verify.page import write_page
+    from pt2onnx._verify.verification import verify_subject
+
+    for path in arguments.library:
+        _load_library(path)
+    options = _core.Options()
+    options.example_inputs, options.method = arguments.example_inputs, arguments.method
+    options.lowering_files = arguments.lowerings
+    pair = SavedPair(arguments.model, arguments.onnx, options)
+    verification = verify_subject(pair.subject(arguments.tolerance), with_layers=arguments.report is not None)
+    if arguments.report is not None:
+        report = pair.described
+        if again := pair.conversion_report():
+            report = dataclasses.replace(report, operators=again.operators, diagnostics=again.diagnostics)
+        page = arguments.report or os.path.splitext(arguments.onnx)[0] + ".report.html"
+        try:
+            write_page(page, os.path.basename(arguments.onnx), report, pair.weights, verification)
+        except OSError as error:
+            raise bad_argument(f"the report cannot be written: {error}") from error
+    return verification
+
+
+def _as_json(status: int, diagnostics: Sequence[Diagnostic], verification: Verification | None) -> str:
+    def finite(number: float) -> float | None:
+        return number if math.isfinite(number) else None
+
+    trials = [
+        {
+            "inputs": trial.label,
+            "output": name,
+            "ok": item.agrees,
+            "absolute_error": finite(item.absolute),
+            "relative_error": finite(item.relative),
+            "note": item.note,
+        }
+        for trial in (verification.trials if verification else ())
+        for name, item in trial.outputs.items()
+    ]
+    listed = [dataclasses.asdict(item) for item in diagnostics]
+    return json.dumps({"ok": status == 0, "status": status, "diagnostics": listed, "comparisons": trials})
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parse(argv)
+    verification = None
+    diagnostics: Sequence[Diagnostic]
+    try:
+        verification = _verify(arguments)
+        status, diagnostics = int(not verification.agrees), verification.diagnostics
+    except Error as error:
+        status, diagnostics = {BadInputError: 2, InternalError: 3}.get(type(error), 1), error.diagnostics
+    if arguments.json:
+        print(_as_json(status, diagnostics, verification))
+    elif verification:
+        print(verification.table(), flush=True)
+    for diagnostic in diagnostics:
+        print(diagnostic, file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

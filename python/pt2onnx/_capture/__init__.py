@@ -1,0 +1,1 @@
+"""From a live model to a program that the compiler can read."""

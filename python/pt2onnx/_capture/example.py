@@ -1,0 +1,107 @@
+"""The call that a model is captured with."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from pt2onnx._errors import bad_argument
+from pt2onnx._tensors import tensors_in
+
+
+@dataclass(frozen=True)
+class Example:
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    parameters: tuple[str, ...] = ()  #: The names of the positional parameters, where they are known.
+
+    def leaves(self) -> list[Any]:
+        return pytree.tree_leaves((self.args, self.kwargs))
+
+    def tensors(self) -> list[torch.Tensor]:
+        return tensors_in((self.args, self.kwargs))
+
+    def with_leaves(self, leaves: list[Any]) -> Example:
+        args, kwargs = pytree.tree_unflatten(leaves, pytree.tree_structure((self.args, self.kwargs)))
+        return Example(args, kwargs, self.parameters)
+
+    def by_name(self) -> dict[str, Any]:
+        names = [*self.parameters, *(f"args_{i}" for i in range(len(self.args) - len(self.parameters)))]
+        return {**dict(zip(names, self.args, strict=False)), **self.kwargs}
+
+    def leaf_names(self) -> list[str]:
+        """A leaf is named after its parameter and its path in it, as torch.export does."""
+        names = []
+        for name, value in self.by_name().items():
+            for path, _ in pytree.tree_flatten_with_path(value)[0]:
+                names.append("_".join([name, *(str(*vars(step).values()) for step in path)]))
+        return names
+
+    def like(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Example:
+        """Another call, with its arguments arranged as in this one."""
+        given, own = Example(args, dict(kwargs), self.parameters).by_name(), list(self.by_name())
+        if given.keys() != set(own):
+            raise bad_argument(f"the model was exported with the arguments {own}, not {list(given)}")
+        values = [given[name] for name in own]
+        count = len(self.args)
+        return Example(tuple(values[:count]), dict(zip(own[count:], values[count:], strict=True)), self.parameters)
+
+
+def _accepts(signature: inspect.Signature, args: tuple[Any, ...], keywords: Any) -> bool:
+    try:
+        signature.bind(*args, **keywords)
+    except TypeError:
+        return False
+    return True
+
+
+def _without_repeats(example: Example) -> Example:
+    """Capture would take one tensor that is passed twice for one input."""
+    leaves, seen = example.leaves(), set()
+    for position, leaf in enumerate(leaves):
+        if isinstance(leaf, torch.Tensor) and id(leaf) in seen:
+            leaves[position] = leaf.detach().clone()
+        seen.add(id(leaf))
+    return example if len(seen) == len(leaves) else example.with_leaves(leaves)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    if not isinstance(function, torch.ScriptMethod | torch.jit.ScriptFunction):
+        return inspect.signature(function)
+    arguments = function.schema.arguments[isinstance(function, torch.ScriptMethod) :]  # type: ignore[union-attr]
+    return inspect.Signature(
+        [
+            inspect.Parameter(
+                argument.name if argument.name.isidentifier() else f"input_{position}",
+                inspect.Parameter.POSITIONAL_OR_KEYWORD,
+                default=argument.default_value if argument.has_default_value() else inspect.Parameter.empty,
+            )
+            for position, argument in enumerate(arguments)
+        ]
+    )
+
+
+def example_for(
+    signature: inspect.Signature, args: Any, kwargs: Mapping[str, Any] | None, *, in_declared_order: bool
+) -> Example:
+    """Reads `args` as torch.onnx.export does: one value may stand alone, and a final dict may hold keywords."""
+    args = tuple(args) if type(args) is tuple else (args,)
+    if len(args) == 1 and type(args[0]) is list and not _accepts(signature, args, kwargs or {}):
+        args = tuple(args[0])
+    kwargs = dict(kwargs or {})
+    if not kwargs and args and isinstance(args[-1], dict) and _accepts(signature, args[:-1], args[-1]):
+        if args[-1].keys() & signature.parameters.keys() or not args[-1] or not _accepts(signature, args, {}):
+            args, kwargs, in_declared_order = args[:-1], dict(args[-1]), True
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise bad_argument(f"the example arguments do not fit the model's parameters {signature}: {error}") from None
+    if in_declared_order:
+        kwargs = {**{name: kwargs[name] for name in signature.parameters if name in kwargs}, **kwargs}
+    positional = [item.name for item in signature.parameters.values() if item.kind <= item.POSITIONAL_OR_KEYWORD]
+    return _without_repeats(Example(args, kwargs, tuple(positional)))

@@ -1,0 +1,115 @@
+import enum
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, TypeAlias, overload
+
+Size: TypeAlias = int | str
+Attribute: TypeAlias = int | float | str | Sequence[int] | Sequence[float] | Sequence[str] | Tensor
+
+class TensorType:
+    dtype: str
+    shape: list[Size]
+    def __init__(self, dtype: str, shape: Sequence[Size], /) -> None: ...
+
+class Tensor:
+    def __init__(self, type: TensorType, data: bytes, /) -> None: ...
+
+class Argument:
+    kind: Literal["none", "tensor", "bool", "int", "float", "string", "list"]
+    name: str
+    value: str
+    type: TensorType | None
+    literal: Attribute | None
+    items: list[Argument]
+
+class Call:
+    name: str
+    overload: str
+    opset: int
+    arguments: list[Argument]
+    results: list[TensorType]
+
+class Node:
+    def __init__(
+        self, type: str, inputs: Sequence[str], outputs: Sequence[str], attributes: Mapping[str, Attribute], /
+    ) -> None: ...
+
+class Fragment:
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        results: Sequence[str],
+        returns_list: bool,
+        types: Mapping[str, TensorType],
+        opset: int,
+        /,
+    ) -> None: ...
+
+class WatchedCall:
+    call: Call
+    result: Argument
+    is_custom: bool
+    file: str
+    line: int
+    module_path: str
+
+class AtenFallback(enum.Enum):
+    never = 0
+    unsupported = 1
+    all = 2
+
+class Options:
+    opset: int
+    inputs: list[str]
+    output_names: list[str]
+    example_inputs: str
+    method: str
+    external_data: bool
+    keep_initializers_as_inputs: bool
+    no_params: bool
+    no_fold: bool
+    no_optimize: bool
+    lowering_files: list[str]
+    operator_mappings: list[str]
+    custom_opsets: dict[str, int]
+    aten_fallback: AtenFallback
+    def add_lowering(self, name: str, since_opset: int, lower: Callable[[Call], Fragment | str], /) -> None: ...
+
+class Extras:
+    inputs: list[tuple[str, str | None, list[Size]]]
+    output_axes: dict[str, dict[int, str]]
+    find_result_types: Callable[[Call], list[TensorType]]
+    watch: bool
+    check: bool
+
+class LiveTensor:
+    def __init__(
+        self,
+        name: str,
+        dtype: str,
+        sizes: Sequence[int],
+        strides: Sequence[int],
+        offset: int,
+        address: int,
+        storage_bytes: int,
+        owner: object,
+        /,
+    ) -> None: ...
+
+class Source:
+    @overload
+    def __init__(self, path: str, /) -> None: ...
+    @overload
+    def __init__(self, graph: str, weights: Sequence[LiveTensor], axis_names: Mapping[str, str], /) -> None: ...
+
+class Compiled:
+    report: str
+    watched: list[WatchedCall]
+    def __init__(self, source: Source, options: Options, extras: Extras, /) -> None: ...
+    def save(self, path: str, external_data: bool, /) -> str: ...
+    def write(self, write: Callable[[bytes], object], /) -> bool: ...
+
+def convert(model: str, output: str, options: Options, /) -> str: ...
+def format_diagnostic(
+    is_warning: bool, code: str, message: str, help: str, count: int, file: str, line: int, module: str, op: str, /
+) -> str: ...
+def version() -> str: ...

@@ -1,0 +1,185 @@
+"""`export`, with the parameters of both of PyTorch's exporters."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import time
+from collections.abc import Collection, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Any
+
+import torch
+
+from pt2onnx._capture.axes import DynamicAxes, check_output_axes
+from pt2onnx._errors import bad_argument
+from pt2onnx._job import Job, Request
+from pt2onnx._lowerings.registry import Lowerings
+from pt2onnx._lowerings.translations import TranslationTable, add_translations
+from pt2onnx._options import CompilerOptions, Path, make_options, names
+from pt2onnx._program import ONNXProgram, open_session
+from pt2onnx._report import Report, issue_warnings
+from pt2onnx._tensors import tensors_in
+from pt2onnx._verify.page import write_page
+from pt2onnx._verify.verification import Subject, Verification, verify_subject
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["ONNXProgram", "export"]
+
+_REJECTED = {
+    "export_modules_as_functions": "modules are always inlined, so that nodes can be fused across them",
+    "profile": "there is no profiler built in; verbose=True times the steps, or run the export under cProfile",
+    "strip_doc_string": "nodes never carry doc strings, which would leak this machine's paths",
+    "_retain_param_name": "weights always keep their state-dict names",
+}
+
+
+def _reject(**is_asked_for: object) -> None:
+    for keyword, value in is_asked_for.items():
+        if value:
+            raise bad_argument(f"this value of `{keyword}` is not supported", _REJECTED[keyword])
+
+
+def _check_example_outputs(example_outputs: Any, report: Report) -> None:
+    ranks = [tensor.dim() + tensor.is_complex() for tensor in tensors_in(example_outputs)]
+    actual = [len(port.shape) for port in report.outputs]
+    if example_outputs is not None and ranks != actual and not any(port.sequence for port in report.outputs):
+        raise bad_argument(f"`example_outputs` has tensors of ranks {ranks}, but the model gives {actual}")
+
+
+def _verify(job: Job, program: ONNXProgram, *, with_layers: bool) -> Verification:
+    with job.reference() as reference:
+        subject = Subject(
+            reference=reference,
+            example=job.captured.inputs_of(job.captured.example),
+            ports=program.report.inputs,
+            weights=job.weights(),
+            open_session=lambda: open_session(program._compiled),
+            compile_watched=job.compile_watched,
+        )
+        return verify_subject(subject, with_layers=with_layers)
+
+
+def export(
+    model: torch.nn.Module | torch.export.ExportedProgram | torch.jit.ScriptFunction[..., Any],
+    args: Any = (),
+    f: Path | IO[bytes] | None = None,
+    export_params: bool = True,
+    verbose: bool | None = None,
+    training: object = None,
+    input_names: Sequence[str] | None = None,
+    output_names: Sequence[str] | None = None,
+    operator_export_type: object = None,
+    opset_version: int | None = None,
+    do_constant_folding: bool = True,
+    dynamic_axes: DynamicAxes | None = None,
+    keep_initializers_as_inputs: bool | None = None,
+    custom_opsets: Mapping[str, int] | None = None,
+    export_modules_as_functions: bool | Collection[type[torch.nn.Module]] = False,
+    autograd_inlining: bool = True,
+    *,
+    kwargs: Mapping[str, Any] | None = None,
+    dynamo: bool = True,
+    fallback: bool = False,
+    dynamic_shapes: Any = None,
+    external_data: bool | None = None,
+    custom_translation_table: TranslationTable | None = None,
+    optimize: bool = True,
+    verify: bool = False,
+    report: bool = False,
+    profile: bool = False,
+    dump_exported_program: bool = False,
+    artifacts_dir: Path = ".",
+    use_external_data_format: bool | None = None,
+    enable_onnx_checker: bool | None = None,
+    example_outputs: Any = None,
+    strip_doc_string: bool | None = None,
+    _retain_param_name: bool | None = None,
+    **compiler_options: Unpack[CompilerOptions],
+) -> ONNXProgram:
+    """Converts a model to ONNX, and writes it to `f` if that is given.
+
+    The parameters are those of `torch.onnx.export`; docs/migration.md has each of them. The model is captured with
+    torch.export, or traced if `dynamo` is false, and is left as it was.
+
+    Raises `ConversionError` if the model cannot be converted, and `BadInputError` for a bad argument. With `verify`,
+    it raises `VerificationError`, and leaves `f` untouched, unless ONNX Runtime agrees with PyTorch.
+    """
+    _reject(
+        export_modules_as_functions=export_modules_as_functions,
+        profile=profile,
+        strip_doc_string=strip_doc_string is False,
+        _retain_param_name=_retain_param_name is False,
+    )
+    if f is not None and not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
+        raise bad_argument(f"`f` has to be a path or a binary stream, not a {type(f).__name__}")
+    options = make_options(
+        opset_version=opset_version,
+        output_names=output_names,
+        external_data=external_data or use_external_data_format,
+        export_params=export_params,
+        keep_initializers_as_inputs=keep_initializers_as_inputs,
+        do_constant_folding=do_constant_folding,
+        optimize=optimize,
+        operator_export_type=operator_export_type,
+        custom_opsets=custom_opsets,
+        **compiler_options,
+    )
+    lowerings = Lowerings(options)
+    lowerings.add_registered()
+    add_translations(custom_translation_table or {}, lowerings)
+    given_names = names(input_names, "input_names")
+    request = Request(
+        args, kwargs, given_names, dynamic_axes, dynamic_shapes, dynamo, fallback, training, autograd_inlining
+    )
+    stem = os.path.splitext(os.path.basename(f))[0] if isinstance(f, str | os.PathLike) else "model"
+    log = _Log(bool(verbose))
+
+    with tempfile.TemporaryDirectory(prefix="pt2onnx-") as folder:
+        job = Job(model, request, options, lowerings, folder)
+        log.step("captured the model")
+        if dump_exported_program:
+            _dump(job.captured.program, _artifact(artifacts_dir, f"{stem}.pt2"))
+        compiled, summary = job.compile(check=enable_onnx_checker is not False)
+        check_output_axes(job.axes, summary)
+        _check_example_outputs(example_outputs, summary)
+        issue_warnings(summary)
+        program = ONNXProgram(compiled, summary, job.captured, job.weights())
+        log.step(f"compiled {program}")
+        if verify or report:
+            verification = _verify(job, program, with_layers=report)
+            if verify:
+                print(verification.table())
+            if report:
+                page = _artifact(artifacts_dir, f"{stem}.report.html")
+                write_page(page, stem, summary, job.weights(), verification)
+                log.step(f"wrote {page}")
+            verification.conclude(must_agree=verify)
+    if f is not None:
+        program.save(f, external_data=options.external_data)
+        log.step("wrote the model")
+    return program
+
+
+class _Log:
+    def __init__(self, is_on: bool) -> None:
+        self._is_on = is_on
+        self._start = time.perf_counter()
+
+    def step(self, text: str) -> None:
+        now = time.perf_counter()
+        if self._is_on:
+            print(f"[pt2onnx] {text} ({now - self._start:.2f} s)")
+        self._start = now
+
+
+def _artifact(folder: Path, name: str) -> str:
+    os.makedirs(folder, exist_ok=True)
+    return os.path.join(folder, name)
+
+
+def _dump(program: torch.export.ExportedProgram | None, path: str) -> None:
+    if program is None:
+        raise bad_argument("`dump_exported_program` needs a capture by torch.export, and this one is TorchScript")
+    torch.export.save(program, path)

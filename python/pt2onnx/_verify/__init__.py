@@ -1,0 +1,1 @@
+"""Compares a converted model in ONNX Runtime with the model in PyTorch."""

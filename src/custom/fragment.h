@@ -1,0 +1,13 @@
+#pragma once
+
+#include "custom/call_site.h"
+#include "support/function_ref.h"
+
+namespace pt2onnx {
+
+/// Adds a lowering's nodes to the graph, and returns its results. `result_type` is asked for the type of each result
+/// that was neither recorded nor declared, and cannot be inferred.
+Values build_fragment(const custom::Fragment& fragment, const CallSite& site,
+                      FunctionRef<ValueType(size_t index)> result_type);
+
+}  // namespace pt2onnx

@@ -1,0 +1,183 @@
+#include "custom/hooks.h"
+
+#include <algorithm>
+
+#include "custom/fragment.h"
+#include "custom/single_node.h"
+#include "graph/builder.h"
+#include "lower/dispatch.h"
+#include "program/schema.h"
+
+namespace pt2onnx {
+namespace {
+
+constexpr Code kAssumedType{"assumed-type"};
+
+std::optional<Operand> builtin_result(const OperatorCall& call) {
+  const Schema* schema = find_schema(call.name, call.overload);
+  const std::optional<Implementation> implementation = schema ? find_implementation(*schema) : std::nullopt;
+  if (!implementation) return std::nullopt;
+  try {
+    return dispatch(*schema, *implementation, call.arguments, call.recorded_results);
+  } catch (const Error&) {
+    return std::nullopt;  // Only its type or its value was of interest.
+  }
+}
+
+void collect_types(const Operand& operand, std::vector<ValueType>& types) {
+  if (operand.kind() == Operand::Kind::kValue) types.push_back(operand.value().type());
+  if (operand.kind() != Operand::Kind::kList) return;
+  for (const Operand& item : operand.items()) collect_types(item, types);
+}
+
+/// The types of a call's results, from the first source that knows them. Found when first needed.
+class ResultTypes {
+ public:
+  ResultTypes(const OperatorCall& call, const CallSite& site, const CustomOptions& options)
+      : call_(call), site_(site), options_(options) {}
+
+  const std::vector<ValueType>& known() {
+    if (known_) return *known_;
+    known_ = call_.recorded_results;
+    if (const auto builtin = known_->empty() ? builtin_result(call_) : std::nullopt) collect_types(*builtin, *known_);
+    if (known_->empty() && options_.find_result_types) {
+      for (const auto& type : options_.find_result_types(site_.call())) known_->push_back(site_.resolve(type));
+    }
+    return *known_;
+  }
+
+  ValueType at(size_t index) { return index < known().size() ? known()[index] : assumed(); }
+
+ private:
+  ValueType assumed() const {
+    std::vector<ValueType> inputs;
+    collect_types(call_.arguments, inputs);
+    const auto unknown = [&](Code code, std::string_view consequence) {
+      return Error(code, "TorchScript does not record the type of what `{}` returns{}", call_.name, consequence)
+          .help("convert a .pt2, or export from Python, where PyTorch can be asked");
+    };
+    if (inputs.empty()) throw unknown(kBadLowering, "");
+    Builder& builder = Builder::current();
+    builder.diagnostics().warn(
+        unknown(kAssumedType, "; it is taken to have the dtype and rank of its first tensor").at(*builder.location()));
+    return {inputs[0].dtype, Shape(inputs[0].shape.size(), Dim::unknown())};
+  }
+
+  const OperatorCall& call_;
+  const CallSite& site_;
+  const CustomOptions& options_;
+  std::optional<std::vector<ValueType>> known_;
+};
+
+custom::Fragment run_lowering(const custom::Lowering& lowering, const custom::Call& call) {
+  try {
+    return lowering.lower(call);
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw Error(kBadLowering, "the custom lowering of `{}` failed: {}", call.name, error.what());
+  }
+}
+
+void check_results(const Values& results, const OperatorCall& call) {
+  Values present;
+  std::copy_if(results.begin(), results.end(), std::back_inserter(present), [](Value value) { return bool(value); });
+  const std::vector<ValueType>& recorded = call.recorded_results;
+  if (present.empty() ||
+      (!recorded.empty() && present.size() != recorded.size() && results.size() != recorded.size())) {
+    throw Error(kBadLowering, "the custom lowering of `{}` gives {} results, where the model has {}", call.name,
+                present.size(), recorded.empty() ? "some" : std::to_string(recorded.size()));
+  }
+  const Values& compared = results.size() == recorded.size() ? results : present;
+  for (size_t i = 0; i < recorded.size(); ++i) {
+    const Value value = compared[i];
+    const auto may_equal = [](Dim a, Dim b) { return a.is_unknown() || b.is_unknown() || !known_ne(a, b); };
+    if (!value || (value.dtype() == recorded[i].dtype &&
+                   std::equal(value.shape().begin(), value.shape().end(), recorded[i].shape.begin(),
+                              recorded[i].shape.end(), may_equal))) {
+      continue;
+    }
+    throw Error(kBadLowering, "the custom lowering of `{}` gives {}, where PyTorch gives {}", call.name, value.type(),
+                recorded[i]);
+  }
+}
+
+void add_outputs(const custom::Argument& argument, const CallSite& site) {
+  if (argument.kind == custom::Argument::Kind::kList) {
+    for (const custom::Argument& item : argument.items) add_outputs(item, site);
+  } else if (argument.type && !argument.literal) {
+    Builder::current().add_output(argument.value, site.value_named(argument.value));
+  }
+}
+
+}  // namespace
+
+const custom::Lowering* CustomHooks::find_lowering(const std::string& name, const std::string& overload) const {
+  const std::string exact = overload_name(name, overload.empty() ? "default" : overload);
+  const auto rank = [&](const custom::Lowering& lowering) {
+    return std::pair(lowering.since_opset, lowering.name == exact);
+  };
+  const custom::Lowering* best = nullptr;
+  for (const custom::Lowering& lowering : options_.lowerings) {
+    if (lowering.since_opset > opset_ || (lowering.name != name && lowering.name != exact)) continue;
+    if (best == nullptr || rank(lowering) >= rank(*best)) best = &lowering;
+  }
+  return best;
+}
+
+bool CustomHooks::falls_back(const std::string& name, const std::string& overload, bool has_builtin_lowering) const {
+  if (options_.aten_fallback == custom::AtenFallback::kNever) return false;
+  // Their decompositions are slower in a runtime that has ATen.
+  if (!has_builtin_lowering || name == "aten::layer_norm" || name == "aten::conv_tbc") return true;
+  if (options_.aten_fallback != custom::AtenFallback::kAll) return false;
+  const Schema* schema = find_schema(name, overload);
+  const auto is_tensor = [](const SchemaArgument& result) { return result.type.base == SchemaType::Base::kTensor; };
+  return schema && !schema->results.empty() && std::all_of(schema->results.begin(), schema->results.end(), is_tensor);
+}
+
+bool CustomHooks::wants(const std::string& name, const std::string& overload, bool has_builtin_lowering) {
+  return options_.watched || find_lowering(name, overload) || falls_back(name, overload, has_builtin_lowering);
+}
+
+std::optional<Operand> CustomHooks::lower(const OperatorCall& call) {
+  std::optional<Operand> replaced = replace(call);
+  if (options_.watched) watch(call, replaced);
+  return replaced;
+}
+
+std::optional<Operand> CustomHooks::replace(const OperatorCall& call) const {
+  const custom::Lowering* lowering = find_lowering(call.name, call.overload);
+  if (!lowering && !falls_back(call.name, call.overload, call.has_builtin_lowering)) return std::nullopt;
+  const Schema* schema = find_schema(call.name, call.overload);
+  const CallSite site(call, opset_);
+  ResultTypes types(call, site, options_);
+  const auto result_count = [&] { return std::max(types.known().size(), schema ? schema->results.size() : 1); };
+  const custom::Fragment fragment =
+      lowering ? run_lowering(*lowering, site.call()) : aten_node(site.call(), result_count());
+  const Values results = build_fragment(fragment, site, [&](size_t index) { return types.at(index); });
+  check_results(results, call);
+  const bool is_list = fragment.returns_list || (schema && !schema->results.empty() && schema->results[0].type.is_list);
+  return results.size() == 1 && !is_list ? Operand(results[0]) : Operand(results);
+}
+
+void CustomHooks::watch(const OperatorCall& call, const std::optional<Operand>& replaced) const {
+  Builder& builder = Builder::current();
+  if (builder.block() != &builder.graph().main()) return;
+  // Equal nodes are shared, so this finds the very values that the interpreter is about to get.
+  const std::optional<Operand> result = replaced ? replaced : builtin_result(call);
+  if (!result || result->is_none()) return;
+  std::optional<CallSite> site;
+  WatchedCall watched{.location = *builder.location(), .is_custom = replaced.has_value()};
+  try {
+    watched.result =
+        site.emplace(call, opset_, fmt::format("watch{}", options_.watched->size())).describe(*result, "=");
+  } catch (const Error&) {
+    return;  // Quantized tensors and sequences cannot be handed back to PyTorch.
+  }
+  watched.call = site->call();
+  for (const custom::Argument& argument : watched.call.arguments) add_outputs(argument, *site);
+  add_outputs(watched.result, *site);
+  options_.watched->push_back(std::move(watched));
+}
+
+}  // namespace pt2onnx

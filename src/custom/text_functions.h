@@ -1,0 +1,11 @@
+#pragma once
+
+#include "onnx/function_text.h"
+#include "pt2onnx/custom.h"
+
+namespace pt2onnx {
+
+/// The lowering of the operator `domain::name`. Throws `kBadFile` if the function cannot be one.
+custom::Lowering lowering_from(OnnxFunction function);
+
+}  // namespace pt2onnx
