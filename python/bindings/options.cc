@@ -40,6 +40,7 @@ void bind_options(nb::module_& module) {
       .def_rw("no_fold", &ConvertOptions::no_fold)
       .def_rw("no_optimize", &ConvertOptions::no_optimize)
       .def_rw("spec_only", &ConvertOptions::spec_only)
+      .def_rw("caffe2_int8", &ConvertOptions::caffe2_int8)
       .def_rw("avoid", &ConvertOptions::avoid)
       .def_rw("lowering_files", &ConvertOptions::lowering_files)
       .def_rw("operator_mappings", &ConvertOptions::operator_mappings)

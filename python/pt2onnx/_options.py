@@ -23,6 +23,7 @@ class CompilerOptions(TypedDict, total=False):
     metadata: Mapping[str, str]
     spec_only: bool
     avoid: Sequence[str]
+    caffe2_int8: bool
     lowerings: Sequence[Path]
     map_op: Mapping[str, str]
 

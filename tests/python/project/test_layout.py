@@ -15,9 +15,10 @@ MAY_USE = {
     "lower": ["graph", "program"],
     "interpret": ["lower"],
     "optimize": ["graph"],
-    "onnx": ["graph"],
+    "onnx": ["graph", "pt2onnx"],
     "legalize": ["onnx"],
-    "compile": ["read", "interpret", "optimize", "legalize", "pt2onnx"],
+    "custom": ["interpret", "onnx"],
+    "compile": ["read", "custom", "optimize", "legalize"],
 }
 
 
