@@ -67,8 +67,11 @@ void reject_archive(const Archive& archive) {
     reject_with_recipe("an AOTInductor package: it has machine code, but no graph", "");
   }
   if (archive.contains("model.json")) {
-    reject("a TorchScript file from before PyTorch 1.6",
-           "load it in PyTorch 1.6 and save it again:\n  torch.jit.save(torch.jit.load(path), \"model.pt\")");
+    reject(
+        "a TorchScript file from before PyTorch 1.6",
+        fmt::format("load it in PyTorch 1.6 and save it again:\n  torch.jit.save(torch.jit.load(path), \"model.pt\")\n"
+                    "or export the model from its Python code:\n{}",
+                    kSaveProgram));
   }
   if (!archive.contains("data.pkl")) {
     reject_with_recipe("a zip archive, but neither a .pt2 nor a TorchScript file (if one is inside, unzip it)", "");

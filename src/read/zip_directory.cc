@@ -101,7 +101,7 @@ std::vector<ZipRecord> read_zip_directory(const Storage& zip) {
   MemoryFile file{zip.bytes()};
   zlib_filefunc64_def functions = file.functions();
   const std::unique_ptr<void, int (*)(unzFile)> handle(unzOpen2_64("", &functions), unzClose);
-  if (!handle) cut_short();
+  if (!handle || unzGoToFirstFile(handle.get()) != UNZ_OK) cut_short();
 
   std::vector<ZipRecord> records;
   std::vector<char> name_buffer(UINT16_MAX + 1);
@@ -111,9 +111,7 @@ std::vector<ZipRecord> read_zip_directory(const Storage& zip) {
   unz_global_info64 directory;
   unzGetGlobalInfo64(handle.get(), &directory);
   for (uint64_t i = 0; i < directory.number_entry; ++i) {
-    if ((i == 0 ? unzGoToFirstFile(handle.get()) : unzGoToNextFile(handle.get())) != UNZ_OK) {
-      damaged("its zip directory cannot be read");
-    }
+    if (i > 0 && unzGoToNextFile(handle.get()) != UNZ_OK) damaged("its zip directory cannot be read");
     const ZipRecord& record = records.emplace_back(current_record(handle.get(), name_buffer));
     if (record.offset > size || record.packed_size > std::min(size - record.offset, unclaimed) ||
         (!record.is_deflated && record.size != record.packed_size)) {
