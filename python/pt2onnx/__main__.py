@@ -51,7 +51,7 @@ def _load_library(path: str) -> None:
     import torch
 
     try:
-        runpy.run_path(path) if path.endswith(".py") else torch.ops.load_library(path)  # type: ignore[no-untyped-call]
+        runpy.run_path(path) if path.endswith(".py") else torch.ops.load_library(path)
     except OSError as error:
         raise bad_argument(f"`{path}` cannot be loaded: {error}") from error
 

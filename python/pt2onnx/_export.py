@@ -62,7 +62,7 @@ def _verify(job: Job, program: ONNXProgram, *, with_layers: bool) -> Verificatio
 
 
 def export(
-    model: torch.nn.Module | torch.export.ExportedProgram | torch.jit.ScriptFunction[..., Any],
+    model: torch.nn.Module | torch.export.ExportedProgram | torch.jit.ScriptFunction[Any, Any],
     args: Any = (),
     f: Path | IO[bytes] | None = None,
     export_params: bool = True,

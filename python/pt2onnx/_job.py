@@ -169,7 +169,7 @@ class Job:
 
     def weights(self) -> dict[str, torch.Tensor]:
         if self.captured.program:
-            return {**self.captured.program.constants, **self.captured.program.state_dict}  # type: ignore[dict-item]
+            return {**self.captured.program.constants, **self.captured.program.state_dict}
         if not isinstance(self._model, torch.nn.Module):
             return {}
         return dict([*self._model.named_parameters(remove_duplicate=False), *self._model.named_buffers()])

@@ -43,7 +43,7 @@ def _wrapped(axis: int, tensor: torch.Tensor, name: str) -> int:
 
 def from_dynamic_axes(dynamic_axes: DynamicAxes, example: Example, tensor_names: Sequence[str]) -> Axes:
     axes, tensors = Axes(), example.tensors()
-    collection = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    collection = torch.export.ShapesCollection()
     for name, given in dynamic_axes.items():
         if not isinstance(given, Mapping):
             given = {axis: f"{name}_dynamic_axes_{count}" for count, axis in enumerate(given, 1)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.export import ExportedProgram
@@ -126,6 +126,6 @@ def decomposed(program: ExportedProgram, operator_names: Collection[str]) -> Exp
         return None
     try:
         with dynamic_lengths():
-            return program.run_decompositions(table)
+            return cast(ExportedProgram, program.run_decompositions(table))
     except Exception:
         return None  # The operator is then reported as unsupported, which says more than PyTorch's error would.

@@ -83,7 +83,7 @@ def trace(model: torch.nn.Module, example: Example, axes: Axes, input_names: Seq
     try:
         with left_as_it_was(model, runs=True), torch.no_grad(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", r".*torch\.jit\.\w+.* deprecated")
-            traced = torch.jit.trace(  # type: ignore[no-untyped-call]
+            traced = torch.jit.trace(
                 _Flattened(model, captured), inputs, check_trace=False, strict=False, _store_inputs=False
             )
     except Exception as error:

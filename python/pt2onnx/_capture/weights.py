@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -18,9 +18,8 @@ def spilled(storage: torch.UntypedStorage) -> torch.UntypedStorage:
     if storage.nbytes() == 0:
         return torch.UntypedStorage(0)
     with tempfile.NamedTemporaryFile(prefix="pt2onnx-") as file:
-        copy: torch.UntypedStorage = torch.UntypedStorage.from_file(file.name, True, storage.nbytes())
-    copy.copy_(storage)
-    return copy
+        copy = torch.UntypedStorage.from_file(file.name, True, storage.nbytes())
+    return cast(torch.UntypedStorage, copy.copy_(storage))
 
 
 def _plain(name: str, tensor: Any) -> torch.Tensor:

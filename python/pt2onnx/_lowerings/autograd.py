@@ -26,7 +26,7 @@ from pt2onnx._lowerings.result_types import probe
 from pt2onnx._lowerings.symbolic import SymbolicGraph
 from pt2onnx._tensors import dtype_name, dtype_named, tensors_in
 
-_library = torch.library.Library("pt2onnx", "FRAGMENT")  # type: ignore[no-untyped-call]
+_library = torch.library.Library("pt2onnx", "FRAGMENT")
 _serial_numbers = itertools.count()
 
 
@@ -114,7 +114,7 @@ def intercepted(lowerings: Lowerings, *, inlining: bool) -> Iterator[None]:
             return tuple(results) if call.returns_tuple else results[0]
         if is_ours and not inlining:
             raise TypeError(f"`{function.__name__}` has no symbolic method, and autograd_inlining is False")
-        if is_ours and torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
+        if is_ours and torch.jit.is_tracing():  # type: ignore[attr-defined]
             return _forward(function, args, kwargs)  # The tracer would record a call of Python, which cannot be saved.
         return super(_SingleLevelFunction, function).apply(*args, **kwargs)
 

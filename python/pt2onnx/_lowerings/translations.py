@@ -31,7 +31,7 @@ def _recorder(opset: Any) -> Any:
         def eval_function(self, function: Any, args: Any, kwargs: Any) -> Any:
             return function.function(*args, **kwargs)
 
-    return Inliner(opset, {})
+    return Inliner(opset, {})  # type: ignore[abstract]
 
 
 def _arguments(call: _core.Call, opset: Any) -> tuple[list[Any], dict[str, Any]]:

@@ -65,7 +65,7 @@ def _load(path: str) -> Any:
             is_script = any(name.endswith("constants.pkl") for name in archive.namelist())
         with warnings.catch_warnings(), open(path, "rb") as file:
             warnings.simplefilter("ignore")
-            return torch.jit.load(file, "cpu") if is_script else torch.export.load(file)  # type: ignore[no-untyped-call]
+            return torch.jit.load(file, "cpu") if is_script else torch.export.load(file)
     except Exception as error:
         # Our own reader says best what a wrong file is.
         read_report(_core.Compiled(_core.Source(path), _core.Options(), _core.Extras()).report)
