@@ -14,12 +14,14 @@ TRAINING_ONLY = re.compile(r"backward|_jvp|::_test_|::_fused_(adam|sgd|adagrad)|
 OTHER_TYPES = re.compile(r"\b(Dict|RRef|Future|Await)\(|\.\.\.")
 
 
+def tags_of(schema: torch.FunctionSchema) -> list[torch.Tag]:
+    namespace, name = schema.name.split("::")
+    return getattr(getattr(torch.ops.aten, name), schema.overload_name or "default").tags if namespace == "aten" else []
+
+
 def is_generated_out_form(schema: torch.FunctionSchema) -> bool:
     """Whether this is an `out=` overload that exists only for PyTorch's compilers: Python cannot call it."""
-    if not schema.name.startswith("aten::") or not any(argument.is_out for argument in schema.arguments):
-        return False
-    packet = getattr(torch.ops.aten, schema.name.removeprefix("aten::"))
-    return torch.Tag.generated in getattr(packet, schema.overload_name or "default").tags
+    return any(argument.is_out for argument in schema.arguments) and torch.Tag.generated in tags_of(schema)
 
 
 def is_wanted(schema: torch.FunctionSchema) -> bool:
@@ -35,7 +37,7 @@ def schema_lines() -> list[str]:
         importlib.import_module(module)
     names = {schema.name for schema in torch._C._jit_get_all_schemas()}
     return [
-        str(schema)
+        str(schema) + (" #pointwise" if torch.Tag.pointwise in tags_of(schema) else "")
         for name in sorted(names)
         if name.split("::")[0] in NAMESPACES and not TRAINING_ONLY.search(name)
         for schema in torch._C._jit_get_schemas_for_operator(name)

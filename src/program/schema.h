@@ -54,6 +54,7 @@ struct Schema {
   std::string overload;  // Empty for the default one.
   std::vector<SchemaArgument> arguments = {};
   std::vector<SchemaArgument> results = {};
+  bool is_pointwise = false;
   std::string text = {};
 
   std::string full_name() const;

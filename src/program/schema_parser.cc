@@ -31,7 +31,8 @@ class SchemaParser {
     result.arguments = arguments();
     expect("->");
     result.results = next_is("(") ? arguments() : std::vector{argument()};
-    result.text = text_;
+    result.is_pointwise = accept("#pointwise");
+    result.text = text_.substr(0, text_.find(" #"));
     ensure(rest_.empty(), "cannot parse the schema {}", text_);
     return result;
   }

@@ -1,0 +1,216 @@
+#include <algorithm>
+
+#include "graph/algebra.h"
+#include "graph/builder.h"
+#include "interpret/boundary/inputs.h"
+
+namespace pt2onnx::interpreter {
+namespace {
+
+using Kind = SizeExpr::Kind;
+
+struct Input {
+  const Parameter* parameter = nullptr;
+  const RecordedType* recorded = nullptr;
+  const InputSpec* spec = nullptr;
+  std::string name = {};
+
+  bool is_tensor() const { return recorded->kind == RecordedType::Kind::kTensor; }
+  const InputSpec::Axis* given_axis(size_t axis) const {
+    return spec != nullptr && spec->dtype ? &spec->axes[axis] : nullptr;
+  }
+};
+
+/// `factor * symbol + shift`, which is how torch.export derives one axis from another.
+struct Affine {
+  std::string symbol = {};
+  int64_t factor = 1;
+  int64_t shift = 0;
+};
+
+std::optional<Affine> as_affine(const SizeExpr& size) {
+  if (size.kind == Kind::kSymbol) return Affine{size.symbol};
+  if ((size.kind != Kind::kAdd && size.kind != Kind::kMul) || size.operands.size() != 2) return std::nullopt;
+  const size_t at = size.operands[0].kind == Kind::kNumber ? 0 : 1;
+  std::optional<Affine> affine = as_affine(size.operands[1 - at]);
+  if (!affine || size.operands[at].kind != Kind::kNumber) return std::nullopt;
+  const Dim number = size.operands[at].number;
+  if (size.kind == Kind::kAdd) return Affine{affine->symbol, affine->factor, (affine->shift + number).value()};
+  if (number == 0) return std::nullopt;
+  return Affine{affine->symbol, (affine->factor * number).value(), (affine->shift * number).value()};
+}
+
+void check_spec(const Input& input) {
+  if (input.spec == nullptr || !input.spec->dtype) return;
+  const bool fits = input.is_tensor() ? input.spec->dtype == input.recorded->dtype &&
+                                            input.spec->axes.size() == input.recorded->sizes.size()
+                                      : input.spec->axes.empty();
+  if (fits) return;
+  throw Error(kBadArgument, "the input `{}` was exported as {} with {} axes", input.name, input.recorded->dtype,
+              input.is_tensor() ? input.recorded->sizes.size() : 0)
+      .help("a .pt2 fixes each input's dtype and rank; export the model again to change them");
+}
+
+/// The specs describe the tensors, or all inputs if there are more specs than tensors.
+std::vector<Input> inputs_of(const Function& main, const std::vector<InputSpec>& specs) {
+  std::vector<Input> inputs;
+  for (const Parameter& parameter : main.parameters) {
+    const std::optional<RecordedType>& recorded = main.variables.at(parameter.variable).recorded;
+    if (!recorded) throw Error(kBadFile, "the file is damaged: the input `{}` has no type", parameter.name);
+    inputs.push_back({&parameter, &*recorded});
+  }
+  const bool describes_all =
+      std::ssize(specs) > std::count_if(inputs.begin(), inputs.end(), [](const Input& i) { return i.is_tensor(); });
+  Names names = names_of(specs);
+  size_t used = 0;
+  for (Input& input : inputs) {
+    if (used < specs.size() && (describes_all || input.is_tensor())) input.spec = &specs[used++];
+    input.name =
+        input.spec != nullptr && !input.spec->name.empty() ? input.spec->name : names.unique(input.parameter->name);
+    check_spec(input);
+  }
+  require_all_used(specs, used);
+  return inputs;
+}
+
+/// Gives the recorded symbols their values: axes of the graph's inputs, or the numbers that the user pins them to.
+class AxisBinder {
+ public:
+  AxisBinder(const ExportedGraph& graph, RecordedSizes& sizes) : graph_(graph), sizes_(sizes) {}
+
+  /// What the user says comes first, and whole symbols come before expressions.
+  void bind_all(const std::vector<Input>& inputs) {
+    for (const bool is_given : {true, false}) {
+      for (const bool is_whole : {true, false}) {
+        for (const Input& input : inputs) {
+          for (size_t axis = 0; input.is_tensor() && axis < input.recorded->sizes.size(); ++axis) {
+            const bool has_turn = is_given == (input.given_axis(axis) != nullptr) &&
+                                  is_whole == (input.recorded->sizes[axis].kind == Kind::kSymbol);
+            if (has_turn) bound_[{&input, axis}] = bind(input, axis);
+          }
+        }
+      }
+    }
+  }
+
+  ValueType type_of(const Input& input) const {
+    ValueType type{input.recorded->dtype};
+    for (size_t axis = 0; axis < input.recorded->sizes.size(); ++axis) type.shape.push_back(bound_.at({&input, axis}));
+    return type;
+  }
+
+  Dim integer_input(const Input& input, Value value) {
+    const std::vector<SizeExpr>& recorded = input.recorded->sizes;
+    const bool is_new =
+        recorded.size() == 1 && recorded[0].kind == Kind::kSymbol && sizes_.evaluate(recorded[0]).is_unknown();
+    if (!is_new) return to_dim(value);
+    const Dim symbol = Builder::current().input_symbol(input.name, range_of(recorded[0].symbol, INT64_MIN));
+    Builder::current().define_symbol(symbol, value);
+    sizes_.define(recorded[0].symbol, symbol);
+    return symbol;
+  }
+
+  void warn_of_assumptions() const {
+    for (const auto& [name, size] : named_) {
+      const Range range = size.range();
+      if (range.min <= 1 && range.max == INT64_MAX) continue;
+      const std::string upper = range.max == INT64_MAX ? "" : fmt::format(" and at most {}", range.max);
+      warn(Error(kSizeAssumption, "the model was exported for `{}` of at least {}{}, and ONNX does not check that",
+                 name, range.min, upper)
+               .help("keep the axis in that range, or export again with a wider one"));
+    }
+    if (graph_.guards.empty()) return;
+    const size_t more = graph_.guards.size() - 1;
+    warn(Error(kSizeAssumption, "the model was exported assuming {}{}, and ONNX does not check that",
+               graph_.guards.front(), more > 0 ? fmt::format(" and {} more conditions", more) : "")
+             .help("for other sizes the file may fail or differ from PyTorch"));
+  }
+
+ private:
+  /// torch.export takes every dynamic size to be at least 2 while it captures, but the program also runs on 1.
+  Range range_of(const std::string& symbol, int64_t least = 0) const {
+    const auto found =
+        std::find_if(graph_.ranges.begin(), graph_.ranges.end(), [&](const auto& r) { return r.symbol == symbol; });
+    if (found == graph_.ranges.end()) return {.min = least};
+    const int64_t low = std::max(found->range.min, least);
+    return {low == 2 ? 1 : low, found->range.max >= INT64_MAX - 1 ? INT64_MAX : found->range.max};
+  }
+
+  Dim named(const std::string& name, Range range) {
+    const auto found = named_.find(name);
+    return found != named_.end() ? found->second : named_[name] = Builder::current().input_symbol(name, range);
+  }
+
+  Dim bind(const Input& input, size_t axis) {
+    const SizeExpr& recorded = input.recorded->sizes[axis];
+    const InputSpec::Axis* given = input.given_axis(axis);
+    const Dim known = sizes_.evaluate(recorded);
+    if (!known.is_unknown()) return confirm(input, axis, known);
+    const std::optional<Affine> affine = as_affine(recorded);
+    const Range range = recorded.kind == Kind::kSymbol ? range_of(recorded.symbol) : Range{.min = 0};
+    const auto user_name = graph_.axis_names.find(recorded.symbol);
+    const std::string name = given != nullptr                       ? given->name
+                             : user_name != graph_.axis_names.end() ? user_name->second
+                                                                    : axis_name(input.name, static_cast<int64_t>(axis));
+    const Dim size = name.empty() ? given->size : named(name, range);
+    if (!affine) return size;
+    const Dim root = floor_div(size - affine->shift, affine->factor);
+    sizes_.define(affine->symbol, root);
+    if (const Range allowed = range_of(affine->symbol); root.is_static()) {
+      if (sizes_.evaluate(recorded) != size || root.value() < allowed.min || root.value() > allowed.max) {
+        throw Error(kBadArgument, "the model was not exported for a size of {} on axis {} of `{}`", size, axis,
+                    input.name)
+            .help("choose a size that the export allows, or export again with a wider range");
+      }
+    }
+    stand_ins_.emplace_back(sizes_.evaluate(recorded), size);
+    return size;
+  }
+
+  /// The size of an axis that the export or an earlier axis has decided.
+  Dim confirm(const Input& input, size_t axis, Dim known) {
+    const InputSpec::Axis* given = input.given_axis(axis);
+    if (given != nullptr && (given->name.empty() ? known != given->size : known.is_static())) {
+      throw Error(kBadArgument, "axis {} of `{}` has the size {}", axis, input.name, known)
+          .help("an axis that was exported as fixed, or as tied to another, can only be changed by exporting again");
+    }
+    const auto stand_in =
+        std::find_if(stand_ins_.begin(), stand_ins_.end(), [&](const auto& pair) { return pair.first == known; });
+    return stand_in != stand_ins_.end() ? stand_in->second : known;
+  }
+
+  const ExportedGraph& graph_;
+  RecordedSizes& sizes_;
+  std::map<std::string, Dim> named_;
+  std::vector<std::pair<Dim, Dim>> stand_ins_;  // A derived axis, and the symbol of its own that it got.
+  std::map<std::pair<const Input*, size_t>, Dim> bound_;
+};
+
+}  // namespace
+
+Items exported_arguments(const ExportedGraph& graph, const InterpretOptions& options, RecordedSizes& sizes,
+                         State& state) {
+  Builder& builder = Builder::current();
+  const std::vector<Input> inputs = inputs_of(graph.main, options.inputs);
+  AxisBinder binder(graph, sizes);
+  binder.bind_all(inputs);
+  Items arguments;
+  for (const Input& input : inputs) {
+    if (input.is_tensor()) {
+      const Value value = builder.add_input(input.name, binder.type_of(input));
+      const Ints order = recorded_order(*input.recorded).value_or(iota(0, value.rank()));
+      Tensor* tensor = new_tensor(value, dense_strides(value.shape(), order));
+      state.watch_input(input.name, input.parameter->name, tensor);
+      arguments.emplace_back(tensor);
+    } else if (input.recorded->kind == RecordedType::Kind::kInt) {
+      arguments.emplace_back(binder.integer_input(input, builder.add_input(input.name, {DType::kInt64})));
+    } else {
+      const bool is_bool = input.recorded->kind == RecordedType::Kind::kBool;
+      arguments.emplace_back(Scalar::item(builder.add_input(input.name, {is_bool ? DType::kBool : DType::kFloat32})));
+    }
+  }
+  binder.warn_of_assumptions();
+  return arguments;
+}
+
+}  // namespace pt2onnx::interpreter

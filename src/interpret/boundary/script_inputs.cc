@@ -1,0 +1,224 @@
+#include <algorithm>
+
+#include "graph/builder.h"
+#include "interpret/boundary/inputs.h"
+#include "interpret/builtins/builtins.h"
+#include "interpret/values/containers.h"
+#include "interpret/values/saved.h"
+
+namespace pt2onnx::interpreter {
+namespace {
+
+std::string type_text(const TypeName& type) {
+  std::string text = type.name;
+  for (const TypeName& argument : type.arguments)
+    text += (&argument == type.arguments.data() ? "[" : ", ") + type_text(argument);
+  return type.arguments.empty() ? text : text + "]";
+}
+
+std::optional<DType> number_dtype(const TypeName& type) {
+  if (type.name == "int") return DType::kInt64;
+  if (type.name == "float") return DType::kFloat32;
+  return type.name == "bool" ? std::optional(DType::kBool) : std::nullopt;
+}
+
+const TypeName& argument_of(const TypeName& type, size_t position) {
+  static const TypeName kAny{"Any"};
+  if (type.name == "List") position = 0;
+  return position < type.arguments.size() ? type.arguments[position] : kAny;
+}
+
+class InputMaker {
+ public:
+  InputMaker(const ScriptModule& module, const Function& method, const std::vector<InputSpec>& specs, State& state)
+      : module_(module), method_(method), specs_(specs), state_(state), names_(names_of(specs)) {}
+
+  /// An example gives the structure, the values of all but tensors, and the types of tensors that no spec describes.
+  Item from_example(const Data& example, const TypeName& declared, const std::string& name) {
+    const Nested nested;
+    const TypeName& type = declared.name == "Optional" ? argument_of(declared, 0) : declared;
+    if (example.kind == Data::Kind::kTensor) return number_dtype(type) ? number(type, name) : tensor(name, &example);
+    if (example.kind == Data::Kind::kInt && type.name == "float") return static_cast<double>(example.integer);
+    if (example.kind == Data::Kind::kDict) return dict_from_example(example, type, name);
+    if (example.kind != Data::Kind::kList && example.kind != Data::Kind::kTuple) {
+      if (example.kind >= Data::Kind::kObject || type.name == "Tensor") {
+        throw Error(kBadArgument, "the example for `{}` does not fit its type, {}", name, type_text(declared))
+            .help("examples may hold tensors, numbers, strings, None, and lists, tuples and dicts of those");
+      }
+      return plain_item(example);
+    }
+    const Class* named = named_tuple(type);
+    Items items;
+    for (size_t i = 0; i < example.items.size(); ++i) {
+      const bool has_field = named != nullptr && i < named->attributes.size();
+      items.push_back(from_example(*example.items[i], has_field ? named->attributes[i].second : argument_of(type, i),
+                                   name + "_" + (has_field ? named->attributes[i].first : std::to_string(i))));
+    }
+    const bool is_list =
+        type.name == "List" || (example.kind == Data::Kind::kList && type.name != "Tuple" && named == nullptr);
+    return is_list ? new_list(std::move(items)) : Item::tuple(std::move(items), named);
+  }
+
+  /// Unset if the parameter keeps its default.
+  Item from_specs(const Parameter& parameter) {
+    const TypeName& type = parameter.type.name == "Optional" ? argument_of(parameter.type, 0) : parameter.type;
+    const bool takes_specs = type.name == "Tensor" || number_dtype(type).has_value();
+    if (parameter.default_value && !(takes_specs && has_spec())) return Item(Item::Kind::kUnset);
+    return from_type(parameter.type, parameter.name, &parameter == &method_.parameters.back());
+  }
+
+  void finish() const { require_all_used(specs_, used_); }
+
+ private:
+  bool has_spec() const { return used_ < specs_.size(); }
+
+  const Class* named_tuple(const TypeName& type) const {
+    const auto found = module_.classes.find(type.name);
+    return found != module_.classes.end() && found->second.kind == Class::Kind::kNamedTuple ? &found->second : nullptr;
+  }
+
+  Item from_type(const TypeName& type, const std::string& name, bool is_last) {
+    const Nested nested;
+    if (type.name == "Tensor") return tensor(name, nullptr);
+    if (type.name == "Optional") return has_spec() ? from_type(argument_of(type, 0), name, is_last) : Item();
+    if (number_dtype(type) && has_spec()) return number(type, name);
+    Items items;
+    const auto item_name = [&] { return fmt::format("{}_{}", name, items.size()); };
+    if (const Class* named = named_tuple(type)) {
+      for (const auto& [field, field_type] : named->attributes)
+        items.push_back(from_type(field_type, name + "_" + field, false));
+      return Item::tuple(std::move(items), named);
+    }
+    if (type.name == "Tuple") {
+      for (const TypeName& part : type.arguments) items.push_back(from_type(part, item_name(), false));
+      return Item::tuple(std::move(items));
+    }
+    if (type.name != "List" || argument_of(type, 0).name != "Tensor" || !is_last || !has_spec()) throw_missing(name);
+    while (has_spec()) items.push_back(tensor(item_name(), nullptr));
+    return new_list(std::move(items));
+  }
+
+  Item dict_from_example(const Data& example, const TypeName& type, const std::string& name) {
+    Items entries;
+    for (size_t i = 0; i + 1 < example.items.size(); i += 2) {
+      entries.push_back(plain_item(*example.items[i]));
+      entries.push_back(
+          from_example(*example.items[i + 1], argument_of(type, 1), name + "_" + text_of(entries.back())));
+    }
+    return new_dict(std::move(entries));
+  }
+
+  InputSpec next_spec(const std::string& default_name) {
+    InputSpec spec = has_spec() ? specs_[used_] : InputSpec{};
+    ++used_;
+    if (spec.name.empty()) spec.name = names_.unique(default_name);
+    return spec;
+  }
+
+  Item number(const TypeName& type, const std::string& name) {
+    const InputSpec spec = next_spec(name);
+    if (!spec.axes.empty()) {
+      throw Error(kBadArgument, "`{}` is a Python {}, which has no axes", name, type.name)
+          .help("write {}:{}[]", spec.name, *number_dtype(type));
+    }
+    const Value input = Builder::current().add_input(spec.name, {spec.dtype.value_or(*number_dtype(type))});
+    return Scalar::item(Scalar::item(input).as(type.name == "float" ? DType::kFloat64 : *number_dtype(type)));
+  }
+
+  Item tensor(const std::string& name, const Data* example) {
+    const InputSpec spec = next_spec(name);
+    if (!spec.dtype && example == nullptr) throw_missing(name);
+    ValueType type{spec.dtype ? *spec.dtype : example->tensor->dtype,
+                   spec.dtype ? Shape() : to_shape(example->tensor->sizes)};
+    for (const InputSpec::Axis& axis : spec.axes)
+      type.shape.push_back(axis.name.empty() ? axis.size : symbol(axis.name));
+    const bool has_scale = example != nullptr && is_quantized(example->tensor->dtype);
+    if (is_quantized(type.dtype)) {
+      if (!has_scale)
+        throw Error(kBadArgument, "the quantized input `{}` has no scale", name)
+            .help("give an example with --example-inputs");
+      type.dtype = component_dtype(type.dtype);
+    }
+    Ints order = iota(0, std::ssize(type.shape));
+    if (example != nullptr && example->tensor->strides.size() == order.size()) {
+      order = memory_order(to_shape(example->tensor->sizes), to_shape(example->tensor->strides)).value_or(order);
+    }
+    Tensor* tensor = new_tensor(Builder::current().add_input(spec.name, type), dense_strides(type.shape, order));
+    if (has_scale) tensor->quantization = quantization_of(*example, type.dtype);
+    state_.watch_input(spec.name, spec.name, tensor);
+    return tensor;
+  }
+
+  Dim symbol(const std::string& name) {
+    const auto found = symbols_.find(name);
+    return found != symbols_.end() ? found->second : symbols_[name] = Builder::current().input_symbol(name);
+  }
+
+  [[noreturn]] void throw_missing(const std::string& name) const {
+    std::string parameters;
+    std::string options;
+    bool needs_example = false;
+    for (size_t i = 1; i < method_.parameters.size(); ++i) {
+      const Parameter& parameter = method_.parameters[i];
+      parameters += fmt::format("{}{}: {}", i > 1 ? ", " : "", parameter.name, type_text(parameter.type));
+      if (parameter.default_value || parameter.type.name == "Optional") continue;
+      const std::optional<DType> dtype = number_dtype(parameter.type);
+      needs_example |= !dtype && parameter.type.name != "Tensor";
+      options += fmt::format(" --input '{}:{}[{}]'", parameter.name, dtype.value_or(DType::kFloat32),
+                             dtype ? "" : "batch,3,224,224");
+    }
+    Error error(kBadArgument, "the file does not say what `{}` is in {}({})", name, method_.name, parameters);
+    if (needs_example) {
+      throw std::move(error).help(
+          "save example arguments with torch.save(args, \"inputs.pt\"), then run: pt2onnx convert MODEL "
+          "--example-inputs inputs.pt");
+    }
+    throw std::move(error).help(
+        "give each input's dtype and sizes, with names for the dynamic ones: pt2onnx convert MODEL{}", options);
+  }
+
+  const ScriptModule& module_;
+  const Function& method_;
+  const std::vector<InputSpec>& specs_;
+  State& state_;
+  Names names_;
+  std::map<std::string, Dim> symbols_;
+  size_t used_ = 0;
+};
+
+std::vector<DataPtr> examples_for(const ScriptModule& module, const Function& method, const DataPtr& given) {
+  const size_t count = method.parameters.size() - 1;
+  if (given) {
+    const bool is_one = given->kind != Data::Kind::kTuple && (given->kind != Data::Kind::kList || count == 1);
+    if (is_one || given->items.size() <= count) return is_one ? std::vector{given} : given->items;
+    throw Error(kBadArgument, "there are {} example inputs, but {} takes {}", given->items.size(), method.name, count);
+  }
+  const std::vector<DataPtr> traced = module.traced_inputs ? module.traced_inputs->items : std::vector<DataPtr>();
+  for (size_t i = 0; i + 1 < traced.size(); i += 2) {
+    if (traced[i]->text == method.name && traced[i + 1]->items.size() == count) return traced[i + 1]->items;
+  }
+  return {};
+}
+
+}  // namespace
+
+Items script_arguments(const ScriptModule& module, const Function& method, const InterpretOptions& options,
+                       State& state) {
+  if (method.parameters.empty()) throw Error(kBadFile, "the file is damaged: the method {} has no `self`", method.name);
+  const std::vector<DataPtr> examples = examples_for(module, method, options.example_inputs);
+  InputMaker maker(module, method, options.inputs, state);
+  Items arguments;
+  for (size_t i = 1; i < method.parameters.size(); ++i) {
+    const Parameter& parameter = method.parameters[i];
+    if (i <= examples.size()) {
+      arguments.push_back(maker.from_example(*examples[i - 1], parameter.type, parameter.name));
+    } else {
+      const bool keeps_default = options.example_inputs && parameter.default_value;
+      arguments.push_back(keeps_default ? Item(Item::Kind::kUnset) : maker.from_specs(parameter));
+    }
+  }
+  maker.finish();
+  return arguments;
+}
+
+}  // namespace pt2onnx::interpreter

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <set>
+
+#include "interpret/operators/recorded.h"
+#include "interpret/operators/results.h"
+#include "interpret/values/containers.h"
+
+namespace pt2onnx::interpreter {
+namespace {
+
+/// Their results need not be contiguous even if their arguments are.
+bool has_own_layout(std::string_view name) {
+  static const std::set<std::string_view> kNames = {"argwhere",
+                                                    "cholesky",
+                                                    "cholesky_inverse",
+                                                    "cholesky_solve",
+                                                    "corrcoef",
+                                                    "cov",
+                                                    "einsum",
+                                                    "empty_permuted",
+                                                    "empty_strided",
+                                                    "geqrf",
+                                                    "gru",
+                                                    "inner",
+                                                    "inverse",
+                                                    "istft",
+                                                    "lstm",
+                                                    "lu_solve",
+                                                    "lu_unpack",
+                                                    "matrix_power",
+                                                    "new_empty_strided",
+                                                    "nonzero",
+                                                    "nonzero_numpy",
+                                                    "nonzero_static",
+                                                    "orgqr",
+                                                    "ormqr",
+                                                    "pinverse",
+                                                    "qr",
+                                                    "rnn_relu",
+                                                    "rnn_tanh",
+                                                    "rot90",
+                                                    "stft",
+                                                    "svd",
+                                                    "tensordot",
+                                                    "triangular_solve",
+                                                    "_pad_packed_sequence"};
+  return kNames.contains(name) || name.starts_with("linalg_") || name.find("fft_") != std::string_view::npos ||
+         name.find("attention") != std::string_view::npos;
+}
+
+bool is_always_contiguous(std::string_view name) {
+  static const std::set<std::string_view> kNames = {"addmm",        "baddbmm",    "bmm",    "embedding",
+                                                    "index_select", "layer_norm", "linear", "log_softmax",
+                                                    "mm",           "repeat",     "softmax"};
+  return kNames.contains(name) || name.starts_with("new_");
+}
+
+bool keeps_layout(const BoundCall& call) {
+  return call.schema->is_pointwise || call.schema->index_of("memory_format").has_value() || call.name() == "to" ||
+         call.name() == "type_as";
+}
+
+/// The order in memory of a result's axes, where nothing was recorded.
+std::optional<Ints> inferred_order(const BoundCall& call, const Shape& shape) {
+  const Ints contiguous = iota(0, std::ssize(shape));
+  if (const Item& format = call["memory_format"]; !format.is_none()) {
+    if (auto order = format_order(format.number().to_dim().value(), std::ssize(shape))) return order;
+  }
+  if (has_own_layout(call.name())) return std::nullopt;
+  if (shape.size() < 2 || is_always_contiguous(call.name())) return contiguous;
+  std::vector<Tensor*> inputs;
+  for (const Item& argument : call.arguments) collect_tensors(argument, inputs);
+  const auto is_plain = [](const Tensor* input) { return is_contiguous(input->shape(), input->view->strides); };
+  if (std::all_of(inputs.begin(), inputs.end(), is_plain)) return contiguous;
+  if (!keeps_layout(call) || inputs.front()->shape() != shape) return std::nullopt;
+  return memory_order(shape, inputs.front()->view->strides);
+}
+
+/// Makes items of a result's parts, which follow the recorded types in order.
+class ItemMaker {
+ public:
+  ItemMaker(const BoundCall* call, const std::vector<const RecordedType*>& recorded)
+      : call_(call), recorded_(recorded) {}
+
+  Item make(const Operand& result, bool is_tuple) {
+    if (result.kind() == Operand::Kind::kList) {
+      Items items;
+      for (const Operand& part : result.items()) items.push_back(make(part, false));
+      return is_tuple ? Item::tuple(std::move(items)) : new_list(std::move(items));
+    }
+    const RecordedType* recorded = next_ < recorded_.size() ? recorded_[next_] : nullptr;
+    ++next_;
+    switch (result.kind()) {
+      case Operand::Kind::kScalar:
+        return result.scalar();
+      case Operand::Kind::kString:
+        return Item::string(std::string(result.string()));
+      case Operand::Kind::kQuantized: {
+        Tensor* tensor = new_tensor(result.quantized().integers, std::nullopt);
+        tensor->quantization = result.quantized();
+        return tensor;
+      }
+      case Operand::Kind::kValue:
+        return result.value().is_sequence() ? new_sequence_list(result.value(), false, {})
+                                            : tensor(result.value(), recorded);
+      default:
+        return {};
+    }
+  }
+
+ private:
+  Item tensor(Value value, const RecordedType* recorded) const {
+    std::optional<Ints> order = recorded != nullptr ? recorded_order(*recorded) : std::nullopt;
+    if (!order && call_ != nullptr) order = inferred_order(*call_, value.shape());
+    const bool is_known = order && order->size() == value.shape().size();
+    return new_tensor(value, is_known ? Strides(dense_strides(value.shape(), *order)) : std::nullopt);
+  }
+
+  const BoundCall* call_;
+  const std::vector<const RecordedType*>& recorded_;
+  size_t next_ = 0;
+};
+
+}  // namespace
+
+Item fresh_result(const BoundCall& call, const Operand& result, const std::vector<const RecordedType*>& recorded) {
+  const std::vector<SchemaArgument>& declared = call.schema->results;
+  ItemMaker maker(&call, recorded);
+  if (declared.size() < 2) return maker.make(result, declared.empty() || !declared.front().type.is_list);
+  Items items;
+  for (size_t i = 0; i < declared.size(); ++i) {
+    if (i < result.items().size() && !result.items()[i].is_none()) {
+      items.push_back(maker.make(result.items()[i], !declared[i].type.is_list));
+    } else {
+      maker.make({}, false);
+      items.push_back(Item::failed(Error(kUnsupportedUse,
+                                         "result {} of {} is used, but it only serves training and is not computed",
+                                         i + 1, call.schema->name)));
+    }
+  }
+  return Item::tuple(std::move(items));
+}
+
+Item item_of(const Operand& result) { return ItemMaker(nullptr, {}).make(result, true); }
+
+}  // namespace pt2onnx::interpreter
