@@ -54,7 +54,7 @@ examples: setup $(VENV)/examples.installed ## Download four pretrained models, c
 
 wheel: $(VENV)/wheel.installed ## Build a self-contained wheel in dist/
 	rm -rf build/plain-wheel
-	$(BIN)/pip wheel --no-deps --wheel-dir build/plain-wheel --config-settings build-dir=build/wheel .
+	CXX=$${CXX:-c++} $(BIN)/pip wheel --no-deps --wheel-dir build/plain-wheel --config-settings build-dir=build/wheel .
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/auditwheel repair --wheel-dir dist build/plain-wheel/*.whl
 
 clean: ## Remove what was built, but not .venv

@@ -35,7 +35,6 @@ require_library(google/protobuf/message_lite.h protobuf-lite libprotobuf-dev)
 require_library(minizip/unzip.h minizip libminizip-dev)
 require_library(zlib.h z zlib1g-dev)
 require_library(libdeflate.h deflate libdeflate-dev)
-require_library(xxhash.h xxhash libxxhash-dev)
 
 find_package(Protobuf QUIET)
 require("${Protobuf_PROTOC_EXECUTABLE}" protoc protobuf-compiler)
