@@ -57,7 +57,18 @@ int run_ops(const Arguments& arguments) {
   return 0;
 }
 
-int run(const Arguments& arguments, const std::string& invoked_as) {
+int run_verify(const Arguments& arguments, const std::string& invoked_as) {
+  hand_over_to_python(invoked_as, arguments.verify_arguments);
+  return fail(Error(kBadArgument, "`verify` needs Python, and there is no python3 on the PATH"), arguments);
+}
+
+int explain_usage(const Arguments& arguments) {
+  return fail(Error(kBadArgument, "{}", arguments.text).help("see `pt2onnx --help` and `pt2onnx COMMAND --help`"),
+              arguments);
+}
+
+int run(int argc, const char* const* argv) {
+  const Arguments arguments = parse_arguments(argc, argv);
   switch (arguments.command) {
     case Arguments::Command::kConvert:
       return run_convert(arguments);
@@ -66,10 +77,9 @@ int run(const Arguments& arguments, const std::string& invoked_as) {
     case Arguments::Command::kOps:
       return run_ops(arguments);
     case Arguments::Command::kVerify:
-      hand_over_to_python(invoked_as, arguments.verify_arguments);
-      throw Error(kBadArgument, "`verify` needs Python, and there is no python3 on the PATH");
+      return run_verify(arguments, argv[0]);
     case Arguments::Command::kUsageError:
-      throw Error(kBadArgument, "{}", arguments.text).help("see `pt2onnx --help` and `pt2onnx COMMAND --help`");
+      return explain_usage(arguments);
     case Arguments::Command::kShowText:
       break;
   }
@@ -80,12 +90,4 @@ int run(const Arguments& arguments, const std::string& invoked_as) {
 }  // namespace
 }  // namespace pt2onnx::cli
 
-int main(int argc, char** argv) {
-  using namespace pt2onnx;
-  const cli::Arguments arguments = cli::parse_arguments(argc, argv);
-  try {
-    return cli::run(arguments, argv[0]);
-  } catch (const Error& error) {
-    return cli::fail(error, arguments);
-  }
-}
+int main(int argc, char** argv) { return pt2onnx::cli::run(argc, argv); }

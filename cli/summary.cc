@@ -47,6 +47,7 @@ std::string operator_lines(std::vector<Report::Operator> operators) {
 }
 
 std::string verdict(const Report& report) {
+  if (report.status == Report::Status::kBadInput) return "";
   std::string text =
       report.ok() ? fmt::format("Converts at opset {}, to {}.", report.opset, counted(node_count(report), "node"))
                   : fmt::format("Does not convert at opset {}.", report.opset);

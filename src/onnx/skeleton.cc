@@ -173,10 +173,10 @@ class SkeletonBuilder {
     size_t count = node.outputs.size();
     if (count == 1 || node.op == Op::kCustom || node.op == Op::kBatchNormalization) return count;
     const onnx::OpSchema* schema = schema_registry().GetSchema(std::string(node.op_type()), opset_);
-    if (schema == nullptr || count > schema->outputs().size()) return count;
+    if (schema == nullptr || std::ssize(schema->outputs()) != schema->max_output()) return count;
     const auto is_spare = [&](size_t i) {
       const bool is_used = node.outputs[i] && node.outputs[i].data().uses > 0;
-      return !is_used && schema->outputs()[i].GetOption() == onnx::OpSchema::Optional;
+      return !is_used && i >= static_cast<size_t>(schema->min_output());
     };
     while (count > 1 && is_spare(count - 1)) --count;
     return count;

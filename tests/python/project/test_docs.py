@@ -14,6 +14,7 @@ SAMPLES = {
     "model.pt2": "torch-2.13/conv_bn.pt2",
     "traced.pt": "torch-2.13/dynamic_batch.traced.pt",
     "nested.pt": "torch-2.13/nested.scripted.pt",
+    "quantized.pt": "torch-2.13/quantized.traced.pt",
     "args.pt": "nested.inputs.pt",
 }
 
