@@ -1,5 +1,7 @@
 // Convolutions, plain and transposed.
 
+#include <algorithm>
+
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
@@ -19,25 +21,41 @@ int64_t spatial_rank(Value weight) {
   return weight.rank() - 2;
 }
 
-Value convolve_real(Value x, Value weight, OptionalValue bias, const Geometry& g) {
-  const Shape kernel = spatial_shape(weight);
-  const Ints kernel_shape = is_static(kernel) ? to_ints(kernel) : Ints();
-  if (!g.output_padding) {
-    return op::Conv(x, weight, bias,
-                    {.dilations = g.dilations,
-                     .group = g.groups,
-                     .kernel_shape = kernel_shape,
-                     .pads = g.pads,
-                     .strides = g.strides});
+Ints kernel_shape(Value weight) { return is_static(spatial_shape(weight)) ? to_ints(spatial_shape(weight)) : Ints(); }
+
+// ONNX wants the output padding below the stride, and PyTorch also allows it below the dilation. Such padding first
+// cancels that of the input, and beyond it no tap reaches.
+Value convolve_transposed(Value x, Value weight, OptionalValue bias, const Geometry& g) {
+  const size_t rank = g.strides.size();
+  const Ints none(rank, 0);
+  Ints pads = g.pads;
+  Ints output_padding = *g.output_padding;
+  Ints unreached = none;
+  for (size_t i = 0; i < rank; ++i) {
+    if (output_padding[i] < g.strides[i]) continue;
+    unreached[i] = std::max<int64_t>(output_padding[i] - pads[rank + i], 0);
+    pads[rank + i] -= output_padding[i] - unreached[i];
+    output_padding[i] = 0;
   }
-  const bool is_padded = *g.output_padding != Ints(kernel.size(), 0);
-  return op::ConvTranspose(x, weight, bias,
-                           {.dilations = g.dilations,
-                            .group = g.groups,
-                            .kernel_shape = kernel_shape,
-                            .output_padding = is_padded ? *g.output_padding : Ints(),
-                            .pads = g.pads,
-                            .strides = g.strides});
+  Value y = op::ConvTranspose(x, weight, unreached == none ? bias : std::nullopt,
+                              {.dilations = g.dilations,
+                               .group = g.groups,
+                               .kernel_shape = kernel_shape(weight),
+                               .output_padding = output_padding == none ? Ints() : output_padding,
+                               .pads = pads,
+                               .strides = g.strides});
+  for (size_t i = 0; i < rank; ++i) y = pad_axis(y, static_cast<int64_t>(i) + 2, 0, unreached[i]);
+  return bias && unreached != none ? y + along_channels(*bias, y.rank()) : y;
+}
+
+Value convolve_real(Value x, Value weight, OptionalValue bias, const Geometry& g) {
+  if (g.output_padding) return convolve_transposed(x, weight, bias, g);
+  return op::Conv(x, weight, bias,
+                  {.dilations = g.dilations,
+                   .group = g.groups,
+                   .kernel_shape = kernel_shape(weight),
+                   .pads = g.pads,
+                   .strides = g.strides});
 }
 
 Value convolve_complex(Value x, Value weight, OptionalValue bias, const Geometry& g) {

@@ -18,7 +18,7 @@ test_convolutions = table(
     case(
         "transposed", nn.ConvTranspose3d(4, 2, 3, (1, 2, 3), 1, (0, 1, 2), 2, dilation=(2, 1, 1)), f32(1, 4, 3, "h", 2)
     ),
-    case("output_padding_within_dilation", nn.ConvTranspose1d(2, 2, 2, 1, output_padding=2, dilation=3), f32(1, 2, 4)),
+    case("output_padding_within_dilation", nn.ConvTranspose2d(2, 2, 2, 1, (1, 2), (2, 1), dilation=3), f32(1, 2, 4, 4)),
     case("integers", lambda x, w: (F.conv1d(x, w), F.conv_transpose1d(x, w)), i64(1, 2, 5), i64(2, 2, 3)),
     case("complex", F.conv1d, c64(1, 2, 5), c64(3, 2, 3), c64(3)),
     case("empty_batch", nn.Conv2d(2, 3, 3), f32(0, 2, 4, 4)),

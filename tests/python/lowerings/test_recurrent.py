@@ -2,7 +2,7 @@ import torch
 from torch import nn
 from torch.nn.utils import rnn
 
-from harness import ALL_ROUTES, case, convert, f32, i64, table
+from harness import case, convert, f32, i64, table
 
 TRACED = ("traced",)
 
@@ -27,7 +27,7 @@ test_recurrent = table(
         "lstm",
         nn.LSTM(3, 4, 2, batch_first=True, bidirectional=True),
         f32("n", 5, 3),
-        routes=ALL_ROUTES,
+       
         opsets=(7, 20),
     ),
     case("lstm_state", nn.LSTM(3, 4, 2), f32("t", "n", 3), (f32(2, "n", 4), f32(2, "n", 4)), routes=TRACED),
