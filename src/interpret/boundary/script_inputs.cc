@@ -28,6 +28,12 @@ const TypeName& argument_of(const TypeName& type, size_t position) {
   return position < type.arguments.size() ? type.arguments[position] : kAny;
 }
 
+/// Without an example, a union is taken for a tensor if it can be one.
+bool takes_tensor(const TypeName& type) {
+  return type.name == "Tensor" ||
+         (type.name == "Union" && std::any_of(type.arguments.begin(), type.arguments.end(), takes_tensor));
+}
+
 class InputMaker {
  public:
   InputMaker(const ScriptModule& module, const Function& method, const std::vector<InputSpec>& specs, State& state)
@@ -62,7 +68,7 @@ class InputMaker {
   /// Unset if the parameter keeps its default.
   Item from_specs(const Parameter& parameter) {
     const TypeName& type = parameter.type.name == "Optional" ? argument_of(parameter.type, 0) : parameter.type;
-    const bool takes_specs = type.name == "Tensor" || number_dtype(type).has_value();
+    const bool takes_specs = takes_tensor(type) || number_dtype(type).has_value();
     if (parameter.default_value && !(takes_specs && has_spec())) return Item(Item::Kind::kUnset);
     return from_type(parameter.type, parameter.name, &parameter == &method_.parameters.back());
   }
@@ -79,7 +85,7 @@ class InputMaker {
 
   Item from_type(const TypeName& type, const std::string& name, bool is_last) {
     const Nested nested;
-    if (type.name == "Tensor") return tensor(name, nullptr);
+    if (takes_tensor(type)) return tensor(name, nullptr);
     if (type.name == "Optional") return has_spec() ? from_type(argument_of(type, 0), name, is_last) : Item();
     if (number_dtype(type) && has_spec()) return number(type, name);
     Items items;
@@ -163,7 +169,7 @@ class InputMaker {
       parameters += fmt::format("{}{}: {}", i > 1 ? ", " : "", parameter.name, type_text(parameter.type));
       if (parameter.default_value || parameter.type.name == "Optional") continue;
       const std::optional<DType> dtype = number_dtype(parameter.type);
-      needs_example |= !dtype && parameter.type.name != "Tensor";
+      needs_example |= !dtype && !takes_tensor(parameter.type);
       options += fmt::format(" --input '{}:{}[{}]'", parameter.name, dtype.value_or(DType::kFloat32),
                              dtype ? "" : "batch,3,224,224");
     }

@@ -50,11 +50,19 @@ bool returns_tensors(const Schema* schema) {
          schema->results.front().type.base == SchemaType::Base::kTensor;
 }
 
+/// PyTorch up to 2.8 records an axis too many for an LSTM's states, and so wrong shapes for all that uses them.
+bool is_misrecorded(const Call& call) {
+  return call.name == "aten::lstm" && call.recorded.size() > 1 && call.recorded[1] != nullptr &&
+         call.recorded[1]->sizes.size() == 4;
+}
+
 bool has_lowering(const Schema& schema) { return find_implementation(schema).has_value(); }
 
 }  // namespace
 
 Item OperatorCaller::operator()(Call call) {
+  is_misrecorded_ |= is_misrecorded(call);
+  if (is_misrecorded_) call.recorded.clear();
   const Schema* named = call.overload ? find_schema(call.name, *call.overload) : nullptr;
   const bool may_be_builtin =
       !returns_tensors(named) || (!call.arguments.empty() && call.arguments[0].is(Item::Kind::kTensor));

@@ -35,6 +35,7 @@ class OperatorCaller {
 
   OperatorHooks* hooks_;
   std::optional<int64_t> script_version_;
+  bool is_misrecorded_ = false;
 };
 
 }  // namespace pt2onnx::interpreter
