@@ -51,20 +51,6 @@ Value merge_transposes(Node& node) {
   return transpose(inner->input(0), permutation);
 }
 
-/// Whether a Reshape's target says the same whatever the input's shape is: it has no 0 that copies a size.
-bool ignores_input_shape(const Node& reshape) {
-  if (reshape.get_int("allowzero") != 0) return true;
-  const Shape* target = reshape.input(1).contents();
-  return target && std::all_of(target->begin(), target->end(), [](Dim size) { return known_ne(size, 0); });
-}
-
-Value merge_reshapes(Node& node) {
-  const Node& inner = node.input(0).node();
-  if (!is_reshaping(inner.op)) return {};
-  if (inner.input(0).type() == node.output().type()) return inner.input(0);
-  return node.op == Op::kReshape && ignores_input_shape(node) ? reapply_to(node, 0, inner.input(0)) : Value();
-}
-
 /// Empty parts go, and a part that is itself joined along this axis gives its own parts.
 Value flatten_concat(Node& node) {
   // Unbounded, a chain that appends one part at a time would be copied once for each.
@@ -95,7 +81,6 @@ Value rejoin_split(Node& node) {
 void add_chains(Patterns& patterns) {
   patterns.add(Op::kCast, merge_casts);
   patterns.add(Op::kTranspose, merge_transposes);
-  patterns.add_where(is_reshaping, merge_reshapes);
   patterns.add(Op::kConcat, rejoin_split);
   patterns.add(Op::kConcat, flatten_concat);
 }

@@ -1,10 +1,12 @@
 #include "optimize/match.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "graph/builder.h"
 #include "tensor/arithmetic.h"
+#include "tensor/dim_expr.h"
 
 namespace pt2onnx {
 
@@ -30,6 +32,8 @@ bool is_elementwise(Op op) {
 bool is_reshaping(Op op) {
   return op == Op::kReshape || op == Op::kFlatten || op == Op::kSqueeze || op == Op::kUnsqueeze;
 }
+
+bool is_rearranging(Op op) { return is_reshaping(op) || op == Op::kTranspose; }
 
 bool is_reduction(Op op) {
   return op == Op::kReduceSum || op == Op::kReduceMean || op == Op::kReduceProd || op == Op::kReduceMax ||
@@ -75,12 +79,26 @@ bool broadcasts_into(const Shape& part, const Shape& whole) {
   return std::equal(part.rbegin(), part.rend(), whole.rbegin(), [](Dim a, Dim b) { return a == 1 || a == b; });
 }
 
+bool is_known_before(const Shape& sizes, const Node& node) {
+  const std::vector<const DimAtom*> symbols = symbols_in(sizes);
+  const Builder& builder = Builder::current();
+  return std::all_of(sizes.begin(), sizes.end(), [&](Dim size) { return builder.is_visible(size, builder.block()); }) &&
+         std::none_of(symbols.begin(), symbols.end(),
+                      [&](const DimAtom* symbol) { return &builder.source_of(symbol).value.node() == &node; });
+}
+
 Value reapply(const Node& node, Values inputs) { return Builder::current().emit_like(node, std::move(inputs))[0]; }
 
 Value reapply_to(const Node& node, size_t index, Value input) {
   Values inputs = node.inputs;
   inputs[index] = input;
   return reapply(node, std::move(inputs));
+}
+
+Value reapply_with(const Node& node, Values inputs, const char* attribute, int64_t value) {
+  Node changed{.op = node.op, .attributes = node.attributes};
+  changed.set(Attribute::of(attribute, value));
+  return reapply(changed, std::move(inputs));
 }
 
 }  // namespace pt2onnx

@@ -13,6 +13,8 @@ namespace pt2onnx {
 bool is_elementwise(Op op);
 /// Keeps the elements and their order, and changes only the shape.
 bool is_reshaping(Op op);
+/// Reshapes or transposes.
+bool is_rearranging(Op op);
 bool is_reduction(Op op);
 
 bool has_one_use(Value value);
@@ -35,8 +37,12 @@ bool is_all(Value value, double number);
 
 /// Whether the shape can broadcast against `whole` without changing it.
 bool broadcasts_into(const Shape& part, const Shape& whole);
+/// Whether the sizes can be computed without the node's own results.
+bool is_known_before(const Shape& sizes, const Node& node);
+
 /// The same operator on other inputs, for one with a single output.
 Value reapply(const Node& node, Values inputs);
 Value reapply_to(const Node& node, size_t index, Value input);
+Value reapply_with(const Node& node, Values inputs, const char* attribute, int64_t value);
 
 }  // namespace pt2onnx

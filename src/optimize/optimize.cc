@@ -1,16 +1,44 @@
 #include "optimize/optimize.h"
 
 #include "optimize/patterns.h"
+#include "optimize/slices.h"
+#include "optimize/weights.h"
 
 namespace pt2onnx {
+namespace {
 
-void optimize(const OptimizeOptions& /*options*/) { tidy(); }
+void add_legal_everywhere(Patterns& patterns) {
+  add_identities(patterns);
+  add_chains(patterns);
+  add_reshapes(patterns);
+  add_permutations(patterns);
+  add_layer_folding(patterns);
+}
+
+}  // namespace
+
+void optimize(const OptimizeOptions& options) {
+  restore_tied_weights();
+  Patterns patterns;
+  // A product must see the reshape after it before that merges with the next.
+  add_matrix_products(patterns);
+  add_legal_everywhere(patterns);
+  add_broadcasts(patterns);
+  add_slices(patterns);
+  add_padding(patterns);
+  add_arithmetic(patterns);
+  add_activations(patterns, options.opset);
+  add_normalizations(patterns, options.opset);
+  add_attention(patterns, options.opset);
+  patterns.apply();
+  split_instead_of_slicing();
+}
 
 void tidy() {
   Patterns patterns;
-  add_identities(patterns);
-  add_chains(patterns);
+  add_legal_everywhere(patterns);
   patterns.apply();
+  share_equal_weights();
 }
 
 }  // namespace pt2onnx

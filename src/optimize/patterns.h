@@ -27,17 +27,22 @@ class Patterns {
   std::array<std::vector<Pattern>, kOpCount> by_op_;
 };
 
-// These keep to the operators, attributes and dtypes that a graph has, so they also serve after the legaliser.
+// These add nothing that some opset lacks, and compute no sizes, so they also serve after the legaliser.
 void add_identities(Patterns& patterns);
 void add_chains(Patterns& patterns);
+void add_reshapes(Patterns& patterns);
+void add_permutations(Patterns& patterns);
+void add_layer_folding(Patterns& patterns);
 
 void add_arithmetic(Patterns& patterns);
 void add_broadcasts(Patterns& patterns);
-void add_reshapes(Patterns& patterns);
-void add_transposes(Patterns& patterns);
 void add_slices(Patterns& patterns);
 void add_matrix_products(Patterns& patterns);
-void add_layer_folding(Patterns& patterns);
 void add_padding(Patterns& patterns);
+
+// These recognise what was written out by hand, if the opset has an operator for it.
+void add_activations(Patterns& patterns, int opset);
+void add_normalizations(Patterns& patterns, int opset);
+void add_attention(Patterns& patterns, int opset);
 
 }  // namespace pt2onnx
