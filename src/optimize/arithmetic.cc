@@ -60,7 +60,8 @@ Value swap_negated_choice(Node& node) {
 /// Choosing between 1 and 0 is a cast.
 Value cast_instead_of_choosing(Node& node) {
   const bool is_cast = is_all(node.input(1), 1) && is_all(node.input(2), 0) && !is_floating(node.output().dtype());
-  return is_cast && node.input(0).shape() == node.output().shape() ? cast(node.input(0), node.output().dtype()) : Value();
+  return is_cast && node.input(0).shape() == node.output().shape() ? cast(node.input(0), node.output().dtype())
+                                                                   : Value();
 }
 
 /// Integers have no NaN, so the opposite of a comparison is another.
@@ -75,7 +76,8 @@ Value invert_comparison(Node& node) {
 Value compare_flag(Node& node) {
   for (const auto [number, other] : both_orders(node)) {
     const Node* conversion = producer(number, Op::kCast);
-    if (!conversion || conversion->input(0).dtype() != DType::kBool || number.shape() != node.output().shape()) continue;
+    if (!conversion || conversion->input(0).dtype() != DType::kBool || number.shape() != node.output().shape())
+      continue;
     if (is_all(other, 1)) return conversion->input(0);
     if (is_all(other, 0)) return ~conversion->input(0);
   }

@@ -76,7 +76,8 @@ Value before_repeating_heads(Value value) {
   if (!gather || gather->get_int("axis") != 1 || gather->input(1).rank() != 1 || !foldable(gather->input(1))) return {};
   const Value source = gather->input(0);
   const Ints indices = gather->input(1).constant()->ints();
-  if (!source.size(1).is_static() || source.size(1) == 0 || std::ssize(indices) % source.size(1).value() != 0) return {};
+  if (!source.size(1).is_static() || source.size(1) == 0 || std::ssize(indices) % source.size(1).value() != 0)
+    return {};
   const int64_t repeats = std::ssize(indices) / source.size(1).value();
   for (int64_t i = 0; i < std::ssize(indices); ++i) {
     if (indices[i] != i / repeats) return {};
@@ -134,8 +135,8 @@ bool repeats_its_half(Value table) {
 Value as_cache(Value table, Value x) {
   const bool fits = table.rank() >= 2 && broadcasts_into(table.shape(), with_size(x.shape(), 1, 1)) &&
                     table.size(-1) == x.size(-1) && repeats_its_half(table);
-  const Value rows = fits ? reshape_cheaply(table, {table.rank() == 4 ? table.size(0) : 1, table.size(-2), x.size(-1)})
-                          : Value();
+  const Value rows =
+      fits ? reshape_cheaply(table, {table.rank() == 4 ? table.size(0) : 1, table.size(-2), x.size(-1)}) : Value();
   if (!rows) return {};
   const Dim half = floor_div(x.size(-1), 2);
   return expand(slice(rows, -1, 0, half), {x.size(0), x.size(2), half});

@@ -45,7 +45,8 @@ Value leave_to_broadcasting(Node& node) {
     const Value source = before_broadcast(node, node.input(i));
     if (!source) continue;
     std::vector<Shape> shapes;
-    for (size_t k = 0; k < node.inputs.size(); ++k) shapes.push_back(outer_shape(node, k == i ? source : node.input(k)));
+    for (size_t k = 0; k < node.inputs.size(); ++k)
+      shapes.push_back(outer_shape(node, k == i ? source : node.input(k)));
     if (span(shapes, outer_shape(node, node.output()))) return reapply_to(node, i, source);
   }
   return {};

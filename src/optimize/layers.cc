@@ -37,7 +37,8 @@ Value per_channel(Value operand, Value like, int64_t channel_axis) {
 std::optional<Layer> plain_layer(Value y) {
   const Node& node = y.node();
   switch (node.op) {
-    case Op::kConv: return Layer{&node, node.input(2), 0, 1};
+    case Op::kConv:
+      return Layer{&node, node.input(2), 0, 1};
     case Op::kConvTranspose:
       return node.get_int("group") == 1 ? std::optional(Layer{&node, node.input(2), 1, 1}) : std::nullopt;
     case Op::kMatMul:
@@ -47,7 +48,8 @@ std::optional<Layer> plain_layer(Value y) {
       if (node.get_float("beta") != 1 || (node.input(2) && !bias)) return std::nullopt;
       return Layer{&node, bias, node.get_int("transB") != 0 ? 0 : 1, 1};
     }
-    default: return std::nullopt;
+    default:
+      return std::nullopt;
   }
 }
 

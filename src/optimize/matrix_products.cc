@@ -60,7 +60,8 @@ Value keep_axes_of_rows(Node& node) {
   if (!with || with->alpha != 1 || with->beta != 1 || with->transA != 0 || result.rank() < 3) return {};
   const Value rows = layer.input(0);
   const Value bias = layer.input(2);
-  if (result.size(-1) != layer.output().size(1) || before_reshaping(rows) == rows || (bias && bias.rank() > 1)) return {};
+  if (result.size(-1) != layer.output().size(1) || before_reshaping(rows) == rows || (bias && bias.rank() > 1))
+    return {};
   const Value source = before_reshaping(rows);
   const Value batch = reshape_cheaply(source, with_size(result.shape(), -1, rows.size(1)));
   if (!batch || (batch != source && !has_one_use(rows))) return {};

@@ -65,7 +65,8 @@ Value fuse_rms_norm(Node& node) {
 /// The constant in the shape of a norm's own scale, if it only varies along the normalised axes.
 Value as_parameter(const Node& norm, Value operand) {
   const Shape& shape = norm.input(1).shape();
-  const bool fits = foldable(operand) && operand.rank() <= norm.output().rank() && operand.rank() >= std::ssize(shape) &&
+  const bool fits = foldable(operand) && operand.rank() <= norm.output().rank() &&
+                    operand.rank() >= std::ssize(shape) &&
                     operand.shape() == join(Shape(operand.rank() - shape.size(), 1), shape);
   return fits ? reshape(operand, shape) : Value();
 }

@@ -93,7 +93,8 @@ Value drop_gather_of_everything(Node& node) {
 Value gather_single_element(Node& node) {
   const Value part = node.input(0);
   const std::optional<Window> window = has_one_use(part) ? as_window(part) : std::nullopt;
-  if (!window || part.size(window->axis) != 1 || node.output().shape() != without(part.shape(), window->axis)) return {};
+  if (!window || part.size(window->axis) != 1 || node.output().shape() != without(part.shape(), window->axis))
+    return {};
   return select(window->source, window->axis, window->begin);
 }
 

@@ -27,7 +27,8 @@ class WeightIndex {
     }
     if (kind.by_sample.empty()) return {};
     const Values& alike = kind.by_sample[sample_hash(tensor)];
-    const auto equal = std::find_if(alike.begin(), alike.end(), [&](Value w) { return same_bits(*w.constant(), tensor); });
+    const auto equal =
+        std::find_if(alike.begin(), alike.end(), [&](Value w) { return same_bits(*w.constant(), tensor); });
     return equal == alike.end() ? Value() : *equal;
   }
 
