@@ -53,7 +53,8 @@ TEST_F(OptimizeTest, RepeatedHeadsAreAGather) {
 }
 
 TEST_F(OptimizeTest, ExpandIsLeftToBroadcastingOnlyIfThatGivesTheShape) {
-  EXPECT_EQ(optimized(expand(input({1, 3}), {n, 3}) + input({n, 3})), "Add");
+  const Value rows = input({n, 3});
+  EXPECT_EQ(optimized(expand(input({1, 3}), {n, 3}) + rows), "Add");
   EXPECT_EQ(optimized(expand(input({1, 3}), {5, 3}) + input({3})), "Add Expand");
 }
 
