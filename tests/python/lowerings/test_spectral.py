@@ -70,7 +70,7 @@ WINDOWS = (torch.hann_window, torch.hamming_window, torch.blackman_window, torch
 test_windows = table(
     case(
         "symmetric_periodic_and_single",
-        lambda x: [(x * make(6), x * make(6, False, dtype=x.dtype), make(1, False)) for make in WINDOWS],
+        lambda x: [x * w for make in WINDOWS for w in (make(6), make(6, False, dtype=x.dtype), make(1, False))],
         f64(6),
         rtol=1e-5,
         atol=1e-6,
