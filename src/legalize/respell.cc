@@ -126,6 +126,8 @@ void respell_node(Node& node, int opset) {
   node.op = spelling(node.op, opset);
   const OnnxSchema* schema = find_onnx_schema(node.op_type(), opset);
   ensure(schema != nullptr, "{} is left in a graph for opset {}", node.op_type(), opset);
+  // libonnx infers STFT's shape as if `onesided` defaulted to 0, so that one is always written.
+  if (node.op == Op::kSTFT) return;
   std::erase_if(node.attributes, [&](const Attribute& attribute) { return goes_without_saying(attribute, *schema); });
   while (node.blocks.empty() && !node.inputs.empty() && !node.inputs.back()) node.inputs.pop_back();
 }

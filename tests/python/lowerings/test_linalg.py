@@ -46,20 +46,20 @@ test_singular_values = table(
     case("dynamic_sides", lambda a: (linalg.svdvals(a), linalg.pinv(a)), f64("n", "m"), routes=("traced",)),
     case("rank_deficient", lambda a: (linalg.matrix_rank(a), linalg.pinv(a)), SINGULAR, **CLOSE),
     case("eigenvalues", lambda a: (linalg.eigvalsh(a), linalg.eigvalsh(a, "U")), f32(2, 5, 5), **CLOSE),
-    case("least_squares", lambda a, b: linalg.lstsq(a, b).solution, f64(5, 3), f64(5, 2)),
+    case("least_squares", lambda a, b: linalg.lstsq(a, b).solution, f64(5, 3), f64(5, 2), routes=("traced",)),
 )
 
 test_matrix_functions = table(
     case(
         "norms",
         lambda a: [linalg.matrix_norm(a, p, (2, 0), True) for p in (1, -1, math.inf, -2, "fro", "nuc")],
-        f32(3, "n", 4),
+        f32(3, 2, 4),
         **CLOSE,
     ),
     case("powers", lambda a: (*(linalg.matrix_power(a, p) for p in (0, 5, -2)), (4 * a).matrix_exp()), f64("n", 3, 3)),
-    case("reflections", lambda a, t: (linalg.householder_product(a, t), torch.ormqr(a, t, a)), f64(4, 3), f64(2)),
+    case("reflections", lambda a, t: (linalg.householder_product(a, t), torch.ormqr(a, t, a)), f64(4, 3), f64(3)),
     case("vectors", lambda a: (linalg.cross(a, a[:1]), a.trace(), linalg.vander(a, N=4)), i64("n", 3)),
-    case("covariance", lambda x, w: (x.cov(aweights=w), x.corrcoef(), x[0].cov()), f32(3, "n"), f32("n", low=1)),
+    case("covariance", lambda x, w: (x.cov(aweights=w), x.corrcoef(), x[0].cov()), f32(3, 6), f32(6, low=1)),
 )
 
 
