@@ -72,6 +72,11 @@ bool dtypes_agree(const Values& inputs, const OnnxSchema& schema) {
 }  // namespace
 
 std::optional<Values> adopt(StandardNode node) {
+  if (node.type == "CastLike" && node.inputs.size() == 2 && node.inputs[1]) {
+    node.type = "Cast";
+    node.attributes.push_back(Attribute::of("to", node.inputs[1].dtype()));
+    node.inputs.pop_back();
+  }
   const std::optional<Op> op = op_named(node.type);
   const OnnxSchema* pinned = find_onnx_schema(node.type, kPinnedOpset);
   const OnnxSchema* written = find_onnx_schema(node.type, node.opset);

@@ -114,7 +114,7 @@ def intercepted(lowerings: Lowerings, *, inlining: bool) -> Iterator[None]:
             return tuple(results) if call.returns_tuple else results[0]
         if is_ours and not inlining:
             raise TypeError(f"`{function.__name__}` has no symbolic method, and autograd_inlining is False")
-        if is_ours and torch.jit.is_tracing():  # type: ignore[attr-defined]
+        if is_ours and torch._C._is_tracing():
             return _forward(function, args, kwargs)  # The tracer would record a call of Python, which cannot be saved.
         return super(_SingleLevelFunction, function).apply(*args, **kwargs)
 
