@@ -20,6 +20,7 @@ struct Extras {
   std::vector<Input> inputs = {};
   std::map<std::string, std::map<int64_t, std::string>> output_axes = {};
   std::function<std::vector<custom::TensorType>(custom::Call)> find_result_types = {};
+  std::function<std::vector<std::string>(const std::string&)> find_parameter_names = {};
   bool watch = false;
   bool check = true;
 };
@@ -45,6 +46,7 @@ class Compiled {
       for (const Input& input : extras.inputs) resolved.interpret.inputs.push_back(spec_of(input));
       resolved.model.output_axis_names = extras.output_axes;
       if (extras.find_result_types) resolved.custom.find_result_types = extras.find_result_types;
+      resolved.custom.find_parameter_names = extras.find_parameter_names;
       if (extras.watch) resolved.custom.watched = &watched;
       if (std::optional<OnnxModel> model = compile(source.program(), resolved, result)) {
         if (!extras.check) model->skip_check();
@@ -90,6 +92,7 @@ void bind_compiler(nb::module_& module) {
       .def_rw("inputs", &Extras::inputs)
       .def_rw("output_axes", &Extras::output_axes)
       .def_rw("find_result_types", &Extras::find_result_types)
+      .def_rw("find_parameter_names", &Extras::find_parameter_names)
       .def_rw("watch", &Extras::watch)
       .def_rw("check", &Extras::check);
   nb::class_<Compiled>(module, "Compiled")

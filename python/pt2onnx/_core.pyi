@@ -78,6 +78,7 @@ class Extras:
     inputs: list[tuple[str, str | None, list[Size]]]
     output_axes: dict[str, dict[int, str]]
     find_result_types: Callable[[Call], list[TensorType]]
+    find_parameter_names: Callable[[str], list[str]]
     watch: bool
     check: bool
 

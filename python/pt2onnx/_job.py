@@ -18,6 +18,7 @@ from pt2onnx._capture.captured import Captured
 from pt2onnx._capture.example import Example, example_for, signature_of
 from pt2onnx._errors import CaptureError, ConversionError, Diagnostic, bad_argument, warn
 from pt2onnx._lowerings import autograd
+from pt2onnx._lowerings.calls import parameter_names
 from pt2onnx._lowerings.onnx_ops import add_onnx_ops
 from pt2onnx._lowerings.registry import Lowerings
 from pt2onnx._lowerings.result_types import find_result_types
@@ -145,6 +146,7 @@ class Job:
         extras.inputs = self.captured.inputs
         extras.output_axes = self.axes.outputs
         extras.find_result_types = find_result_types
+        extras.find_parameter_names = parameter_names
         extras.watch, extras.check = watch, check
         compiled = _core.Compiled(self.captured.source, self._options, extras)
         return compiled, read_report(compiled.report, self._lowerings.take_failure())

@@ -139,7 +139,26 @@ bool CustomHooks::wants(const std::string& name, const std::string& overload, bo
   return options_.watched || find_lowering(name, overload) || falls_back(name, overload, has_builtin_lowering);
 }
 
-std::optional<Operand> CustomHooks::lower(const OperatorCall& call) {
+/// Names all arguments where that is possible, and spells out a number that stands for an `int[2]`.
+OperatorCall CustomHooks::completed(OperatorCall call) const {
+  if (const Schema* schema = find_schema(call.name, call.overload)) {
+    for (size_t i = 0; i < std::min(call.arguments.size(), schema->arguments.size()); ++i) {
+      const int64_t repeat = schema->arguments[i].type.repeat;
+      Operand& argument = call.arguments[i];
+      if (repeat > 0 && argument.kind() == Operand::Kind::kScalar) argument = Operands(repeat, argument);
+    }
+  } else if (options_.find_parameter_names) {
+    const std::vector<std::string> names = options_.find_parameter_names(call.name);
+    call.argument_names.resize(call.arguments.size());
+    for (size_t i = 0; i < std::min(names.size(), call.arguments.size()); ++i) {
+      if (call.argument_names[i].empty()) call.argument_names[i] = names[i];
+    }
+  }
+  return call;
+}
+
+std::optional<Operand> CustomHooks::lower(const OperatorCall& given) {
+  const OperatorCall call = completed(given);
   std::optional<Operand> replaced = replace(call);
   if (options_.watched) watch(call, replaced);
   return replaced;

@@ -21,6 +21,8 @@ struct CustomOptions {
   custom::AtenFallback aten_fallback = custom::AtenFallback::kNever;
   /// Asked for the types of a call's results when nothing else tells them. It may give none.
   std::function<std::vector<custom::TensorType>(const custom::Call&)> find_result_types = {};
+  /// Asked for the names of an operator's parameters, which TorchScript does not save. It may give none.
+  std::function<std::vector<std::string>(const std::string& operator_name)> find_parameter_names = {};
   /// If set, it gains an entry for each call, so that a run of the model can be checked operator by operator.
   std::vector<WatchedCall>* watched = nullptr;
 
@@ -38,6 +40,7 @@ class CustomHooks final : public OperatorHooks {
  private:
   const custom::Lowering* find_lowering(const std::string& name, const std::string& overload) const;
   bool falls_back(const std::string& name, const std::string& overload, bool has_builtin_lowering) const;
+  OperatorCall completed(OperatorCall call) const;
   std::optional<Operand> replace(const OperatorCall& call) const;
   void watch(const OperatorCall& call, const std::optional<Operand>& replaced) const;
 

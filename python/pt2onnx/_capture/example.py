@@ -39,7 +39,7 @@ class Example:
         names = []
         for name, value in self.by_name().items():
             for path, _ in pytree.tree_flatten_with_path(value)[0]:
-                names.append("_".join([name, *(str(*vars(step).values()) for step in path)]))
+                names.append("_".join([name, *(str(step).strip("[].'") for step in path)]))
         return names
 
     def like(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Example:

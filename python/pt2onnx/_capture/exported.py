@@ -20,7 +20,7 @@ from pt2onnx._capture.context import capture_failed, left_as_it_was
 from pt2onnx._capture.example import Example
 from pt2onnx._capture.recurrent import dynamic_lengths
 from pt2onnx._capture.weights import live_tensors
-from pt2onnx._errors import bad_argument
+from pt2onnx._errors import Error, bad_argument
 
 _ADVICE = (
     "if the model branches on a tensor's values, write the branch with torch.cond, or pass torch.jit.script(model)\n"
@@ -56,6 +56,8 @@ def export_module(model: torch.nn.Module, example: Example, axes: Axes) -> Expor
     for strict, lenient in _strategies(example, axes):
         try:
             return _attempt(model, example, axes, strict, lenient)
+        except Error:
+            raise
         except Exception as error:
             failures.append(error)
     raise capture_failed("torch.export", failures[0], _ADVICE) from failures[0]

@@ -16,7 +16,7 @@ from pt2onnx._capture.axes import Axes, Axis
 from pt2onnx._capture.captured import Captured
 from pt2onnx._capture.context import capture_failed, left_as_it_was
 from pt2onnx._capture.example import Example
-from pt2onnx._errors import unsupported
+from pt2onnx._errors import Error, unsupported
 from pt2onnx._tensors import cloned, dtype_name
 
 _ADVICE = "tracing runs the model on the example, so check that `model(*args)` works; or try dynamo=True"
@@ -86,6 +86,8 @@ def trace(model: torch.nn.Module, example: Example, axes: Axes, input_names: Seq
             traced = torch.jit.trace(
                 _Flattened(model, captured), inputs, check_trace=False, strict=False, _store_inputs=False
             )
+    except Error:
+        raise
     except Exception as error:
         raise capture_failed("torch.jit.trace", error, _ADVICE) from error
     _save(traced, path)

@@ -20,6 +20,7 @@ from torch.utils import _pytree as pytree
 
 from pt2onnx import _core
 from pt2onnx._capture.context import exporting
+from pt2onnx._errors import unsupported
 from pt2onnx._lowerings import calls
 from pt2onnx._lowerings.registry import Lowerings
 from pt2onnx._lowerings.result_types import probe
@@ -45,7 +46,7 @@ class _SymbolicCall:
         self._function = function
         leaves, self._structure = pytree.tree_flatten(args)
         if any(isinstance(leaf, torch.SymInt | torch.SymFloat) for leaf in leaves):
-            raise TypeError(
+            raise unsupported(
                 f"`{function.__name__}` has a symbolic method, so dynamic sizes have to reach it as tensors"
             )
         self._leaves = [torch.Tensor if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
@@ -113,7 +114,7 @@ def intercepted(lowerings: Lowerings, *, inlining: bool) -> Iterator[None]:
             results = call.operator(tensors_in(args))
             return tuple(results) if call.returns_tuple else results[0]
         if is_ours and not inlining:
-            raise TypeError(f"`{function.__name__}` has no symbolic method, and autograd_inlining is False")
+            raise unsupported(f"`{function.__name__}` has no symbolic method, and autograd_inlining is False")
         if is_ours and torch._C._is_tracing():
             return _forward(function, args, kwargs)  # The tracer would record a call of Python, which cannot be saved.
         return super(_SingleLevelFunction, function).apply(*args, **kwargs)

@@ -36,14 +36,22 @@ def replace_symbolic(value: Any, replace: Callable[[Symbolic], Any]) -> Any:
     return replace(value) if isinstance(value, Symbolic) else value
 
 
-def operator_of(call: _core.Call) -> Any:
-    """The overload, or None if the library that defines it has not been loaded."""
-    namespace, _, name = call.name.partition("::")
+def _overload(qualified_name: str, overload: str) -> Any:
+    namespace, _, name = qualified_name.partition("::")
     packet = getattr(getattr(torch.ops, namespace), name, None)
     if packet is None:
         return None
-    overload = call.overload or "default"
     return getattr(packet, overload if overload in packet.overloads() else packet.overloads()[0])
+
+
+def operator_of(call: _core.Call) -> Any:
+    """None if the library that defines it has not been loaded."""
+    return _overload(call.name, call.overload or "default")
+
+
+def parameter_names(operator_name: str) -> list[str]:
+    operator = _overload(operator_name, "default")
+    return [item.name for item in operator._schema.arguments] if operator else []
 
 
 def arguments_of(call: _core.Call) -> dict[str, Any]:

@@ -105,7 +105,7 @@ class Plain(torch.autograd.Function):
 def test_autograd_functions(dynamo):
     bound_early = ThroughNumpy.apply
     assert "Max" in agrees(Calls(lambda x: Plain.apply(sum(bound_early(x, 0.5)) * 7.1)), dynamo=dynamo).report.nodes
-    with pytest.raises(pt2onnx.CaptureError, match="autograd_inlining"):
+    with pytest.raises(pt2onnx.ConversionError, match="autograd_inlining"):
         pt2onnx.export(Calls(Plain.apply), (X,), dynamo=dynamo, autograd_inlining=False)
 
 

@@ -78,7 +78,7 @@ def test_the_command_agrees(name, tmp_path, capsys):
     pt2onnx.convert(model, output, inputs=["x:float32[n,3]", "steps:int64[]"] if "control" in name else None)
     assert main(["verify", model, output, "--json", "--report"]) == 0
     assert len(json.loads(capsys.readouterr().out)["comparisons"]) >= 2
-    assert "Error by layer" in (tmp_path / "out.report.html").read_text()
+    assert "Error by output" in (tmp_path / "out.report.html").read_text()
 
 
 def test_the_command_finds_other_weights_and_bad_files(tmp_path, capsys):
