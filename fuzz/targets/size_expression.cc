@@ -1,0 +1,5 @@
+#include "read/pt2/size_expression.h"
+
+#include "fuzzer.h"
+
+void pt2onnx::fuzz(std::string_view input) { parse_size_expression(input); }
