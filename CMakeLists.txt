@@ -3,6 +3,7 @@ project(pt2onnx VERSION 0.1.0 DESCRIPTION "A compiler from PyTorch to ONNX" LANG
 
 option(PT2ONNX_TESTS "Define the C++ tests (targets `tests` and `test_<folder>`)" OFF)
 option(PT2ONNX_PYTHON "Define the Python extension module (target `python`)" OFF)
+option(PT2ONNX_FUZZ "Define the libFuzzer programs (target `fuzzers`; Clang only)" OFF)
 option(PT2ONNX_FAST_REBUILD "Trade checks of includes for the shortest edit-build-run loop (Clang only)" OFF)
 set(Python_EXECUTABLE "${PROJECT_SOURCE_DIR}/.venv/bin/python" CACHE FILEPATH "A Python that has the onnx package")
 
@@ -35,6 +36,9 @@ if(NOT PT2ONNX_FAST_REBUILD)
 endif()
 if(PT2ONNX_PYTHON)
   include(PythonModule)
+endif()
+if(PT2ONNX_FUZZ)
+  add_subdirectory(fuzz)
 endif()
 if(PT2ONNX_TESTS)
   enable_testing()

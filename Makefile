@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 BUILD := build/release
 export PT2ONNX := $(CURDIR)/$(BUILD)/pt2onnx
 
-.PHONY: setup help demo test sweep lint format bench examples wheel clean
+.PHONY: setup help demo test sweep fuzz lint format bench examples wheel clean
 .NOTPARALLEL:
 
 setup: $(VENV)/build.installed ## Install system libraries, make .venv, and build pt2onnx into it
@@ -32,6 +32,12 @@ test: setup $(VENV)/test.installed ## Run the C++ and Python tests
 
 sweep: setup $(VENV)/test.installed ## Run the long tests
 	$(BIN)/pytest -q -n $(JOBS) -m sweep
+
+fuzz: $(VENV)/build.installed ## Fuzz each reader for ten minutes under the sanitizers (ARGS=--help for options)
+	scripts/install-system-packages clang lld libclang-rt-dev
+	cmake --preset fuzz >/dev/null
+	cmake --build build/fuzz -j $(JOBS) --target fuzzers
+	$(BIN)/python fuzz/run.py $(ARGS)
 
 lint: $(VENV)/build.installed $(VENV)/lint.installed ## Check formatting, types and clang-tidy's rules
 	scripts/install-system-packages clang lld clang-format clang-tidy
