@@ -16,6 +16,10 @@ set(code_options -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffp-cont
 # Designated initializers leave out the fields that keep their defaults.
 add_compile_options(${code_options} -Wall -Wextra -Wno-missing-field-initializers)
 
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options("-fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizer_exceptions.txt")
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Paths are hashed relative to the checkout, so that all checkouts share one cache.
