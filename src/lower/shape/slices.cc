@@ -61,7 +61,6 @@ Value slice_scatter(Value x, Value source, int64_t axis, std::optional<Dim> from
   const Dim end = to.value_or(INT64_MAX);
   source = cast(source, x.dtype());
   if (step != 1) return put_along(x, axis, slice(arange(x.size(axis)), 0, start, end, step), source);
-  source = broadcast_into(source, old.shape());
   if (is_ordered(start, end)) return splice(x, axis, start, end, source);
   const Dim first = clamp(wrap_position(start, x.size(axis)), 0, x.size(axis));
   return splice(x, axis, first, first + old.size(axis), source);
@@ -69,7 +68,7 @@ Value slice_scatter(Value x, Value source, int64_t axis, std::optional<Dim> from
 
 Value select_scatter(Value x, Value source, int64_t axis, Dim position) {
   require(x.rank() > 0, "a tensor of rank 0 cannot be indexed");
-  const Value part = unsqueeze(broadcast_into(cast(source, x.dtype()), without(x.shape(), axis)), {axis});
+  const Value part = unsqueeze(cast(source, x.dtype()), {axis});
   if (!position.is_static()) return put_along(x, axis, sizes({position}), part);
   return splice(x, axis, position, position == -1 ? INT64_MAX : position + 1, part);
 }

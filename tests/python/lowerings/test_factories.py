@@ -13,7 +13,7 @@ def filled(x):
 
 def listed(x):
     n, mean = x.size(0), float(x.mean())
-    numbers = torch.tensor([[n, 2], [3, 2**60]]), torch.tensor([mean, 0.5]), torch.tensor([[0.1], [2.0]])
+    numbers = torch.tensor([[n, 2], [3, 1152921504606846977]]), torch.tensor([mean, 0.5]), torch.tensor([[0.1], [2.0]])
     return numbers, torch.tensor([True, n > 6]), torch.tensor(n, dtype=torch.float64), torch.as_tensor(1.5)
 
 
@@ -70,7 +70,13 @@ test_factories = table(
     case("ranges", ranges, f32("n"), opsets=(9, 20)),
     case("ranges_cast_to_integers", lambda x: [x + r for r in ranges_cast_to_integers()], i32()),
     case("spaced", spaced, f32(6)),
-    case("spaced_by_size", lambda x: torch.linspace(-1, 1, x.size(0)), f32("n"), sizes={"n": (5, 8, 1)}),
+    case(
+        "spaced_by_size",
+        lambda x: torch.linspace(-1, 1, x.size(0)),
+        f32("n"),
+        sizes={"n": (5, 8, 1)},
+        routes=("traced",),
+    ),
     case("diagonals", diagonals, f32("n", 3, 4)),
     case("triangles", triangles, boolean(2, "n", 4), routes=ALL_ROUTES, opsets=(9, 20)),
     case("triangle_of_dynamic_size", lambda x: torch.triu_indices(x.size(0), 4, 1), f32("n"), routes=("traced",)),

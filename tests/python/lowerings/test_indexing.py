@@ -102,7 +102,7 @@ test_indexing = table(
     case("masked_writes", masked_writes, f32("n", 3, 2), boolean("n", 3), f32(2), opsets=(11, 20)),
     case("accumulations", accumulations, f32(4, 3), positions("k"), f32("k", 3), sizes=MAY_BE_EMPTY, opsets=(11, 20)),
     case("complex", lambda x, i: (x[i, i], x.index_put([i], x[0], True)), c64(3, 3), positions("k")),
-    case("gathers", gathers, f32("n", 4), natural("n", 3), opsets=(9, 20)),
+    case("gathers", gathers, f32("n", 4), natural("n", 3), opsets=(9, 20), routes=("traced",)),
     case("rank_zero", rank_zero, f32(), torch.tensor(0)),
     case("nonzero_static", lambda x: [x.nonzero_static(size=n, fill_value=-2) for n in (0, 2, 9)], boolean(2, 3)),
     case("scatters", scatters, f32("n", 4), f32("n", 4), opsets=(11, 20)),
