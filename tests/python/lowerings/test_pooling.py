@@ -14,7 +14,7 @@ LENGTHS = {"n": (12, 5, 6, 7, 8, 9)}
 
 def every_max_pool(x):
     settings = itertools.product(WINDOWS, (1, 2), (False, True))
-    return [F.max_pool2d(x, *window, dilation, ceil, return_indices=True) for window, dilation, ceil in settings]
+    return tuple(F.max_pool2d(x, *window, dilation, ceil, return_indices=True) for window, dilation, ceil in settings)
 
 
 def every_avg_pool(x):
@@ -24,7 +24,7 @@ def every_avg_pool(x):
 
 def adaptive(x):
     sizes = [1, (1, 4), (3, None), (2, 3), (7, 11)]
-    return [(F.adaptive_avg_pool2d(x, size), F.adaptive_max_pool2d(x, size, True)) for size in sizes]
+    return tuple((F.adaptive_avg_pool2d(x, size), F.adaptive_max_pool2d(x, size, True)) for size in sizes)
 
 
 def unpool(x):

@@ -19,9 +19,11 @@ def resized(x, **options):
 
 def resizing(name, *dims, **options):
     function = partial(resized, **options)
+    # PyTorch's antialiasing kernel repeats the first row when the result is one pixel wide.
+    sizes = {"n": (6, 2, 3, 14)} if options.get("antialias") else SIZES
     return [
         case(name, function, f32(2, 2, *dims, 14), routes=TRACED, atol=1e-4),
-        case(f"{name}_any_size", function, f32(2, 2, *dims, "n"), sizes=SIZES, routes=TRACED, atol=1e-4),
+        case(f"{name}_any_size", function, f32(2, 2, *dims, "n"), sizes=sizes, routes=TRACED, atol=1e-4),
     ]
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
-from caffe2_reference import evaluate
-from quantized_models import PER_CHANNEL, Residual, one_step, quantize, quantized
+from harness.caffe2 import evaluate
+from harness.quantized import PER_CHANNEL, Residual, one_step, quantize, quantized
 from torch import nn
 from torch.ao.nn import intrinsic
 

@@ -3,7 +3,7 @@ import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
-from quantized_models import PER_CHANNEL, PER_TENSOR, Residual, one_step, quantize, quantized
+from harness.quantized import PER_CHANNEL, PER_TENSOR, Residual, one_step, quantize, quantized
 from torch import nn
 from torch.ao import quantization
 from torch.ao.nn import intrinsic
