@@ -53,6 +53,17 @@ Item narrowed(const Item& item, const TypeName& type) {
   return Item::choice(item.value(), std::move(kept));
 }
 
+bool is_list_with_choice(const Item& item) {
+  if (!item.is(Item::Kind::kList) || !item.cell().item.is(Item::Kind::kItems)) return false;
+  const Items& items = item.cell().item.items();
+  return std::any_of(items.begin(), items.end(), [](const Item& part) { return part.is(Item::Kind::kChoice); });
+}
+
+bool is_choice_of_tensors(const Item& item) {
+  const auto is_tensor = [](const Item& alternative) { return alternative.is(Item::Kind::kTensor); };
+  return item.is(Item::Kind::kChoice) && std::all_of(item.items().begin(), item.items().end(), is_tensor);
+}
+
 /// `annotate` is also how the code spells an implicit conversion.
 Item annotated(const Item& item, const TypeName& type) {
   if (!item.is(Item::Kind::kTensor)) return item;
@@ -198,6 +209,14 @@ Item Evaluator::apply_operator(const Expr& expr, const Items& operands, const st
   if (program_.exported) collect_recorded(*frame_->function, targets, call.recorded);
   if (expr.name == "prim::ModuleContainerIndex")
     return attribute_of(Arguments(operands)[0], text_of(Arguments(operands)[1]));
+  const auto list = std::find_if(operands.begin(), operands.end(), is_list_with_choice);
+  if (list != operands.end() && find_builtin(expr.name, operands) == nullptr) {
+    return flow_.for_alternatives(items_of(*list), [&](const Items& chosen) {
+      Items settled = operands;
+      settled[list - operands.begin()] = new_list(chosen);
+      return apply_operator(expr, settled, targets);
+    });
+  }
   if (!expr.name.starts_with(kHigherOrder)) return operators_(std::move(call));
   const Item result = call_higher_order(*this, std::string_view(expr.name).substr(kHigherOrder.size()), operands);
   for (size_t i = 0; i < std::min(call.recorded.size(), result.items().size()); ++i) {
@@ -217,6 +236,10 @@ Item Evaluator::apply_builtin(const Expr& expr, const Items& operands, const std
 }
 
 Item Evaluator::apply_call(const Expr& expr, const Items& operands) {
+  // A function gets tensors of one dtype and rank at a time, so that it can still make decisions by them.
+  if (std::any_of(operands.begin(), operands.end(), is_choice_of_tensors)) {
+    return flow_.for_alternatives(operands, [&](const Items& chosen) { return apply_call(expr, chosen); });
+  }
   const Expr& callee = expr.operands.front();
   return flow_.for_alternatives({operands.front()}, [&](const Items& chosen) -> Item {
     const Item& first = chosen.front().checked();

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "graph/algebra.h"
 #include "interpret/builtins/numbers.h"
 #include "interpret/values/containers.h"
+#include "interpret/values/tensor.h"
 
 namespace pt2onnx::interpreter {
 namespace {
@@ -69,7 +69,11 @@ bool is_same(const Arguments& arguments) {
   const Item& a = arguments[0].checked();
   const Item& b = arguments[1].checked();
   if (a.is_identical(b)) return true;
-  if (a.kind() == b.kind() && a.is(Kind::kTensor)) refuse("whether two tensors are one object cannot be told");
+  if (a.kind() == b.kind() && a.is(Kind::kTensor) && a.tensor().rank() == b.tensor().rank() &&
+      may_be_one(a.tensor().storage(), b.tensor().storage())) {
+    throw Error(kUnknownAliasing, "whether these two tensors are one object depends on the inputs")
+        .help("clone one of them before the test");
+  }
   if (a.kind() == b.kind() && a.is(Kind::kNumber)) return compare_equal(a.number(), b.number()).to_bool();
   return false;
 }

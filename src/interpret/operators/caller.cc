@@ -71,6 +71,8 @@ Item OperatorCaller::operator()(Call call) {
     const bool is_recorded = result.is(Item::Kind::kNumber) && call.recorded.size() == 1 && call.recorded[0] != nullptr;
     return is_recorded ? sizes.conform(result.number(), *call.recorded[0]) : result;
   }
+  // After a failure the first argument no longer tells whether a built-in operator is meant.
+  if (!returns_tensors(named) && !call.arguments.empty() && is_builtin_name(call.name)) call.arguments[0].checked();
   if (call.overload ? named == nullptr : schemas_named(call.name).empty()) return call_without_schema(call);
   if (script_version_) upgrade(call, *script_version_);
   return call_with_schema(call);
@@ -107,12 +109,7 @@ Item OperatorCaller::call_with_schema(const Call& call) {
 Item OperatorCaller::call_without_schema(const Call& call) {
   const std::string overload = call.overload.value_or("");
   const std::string name = overload_name(call.name, overload);
-  const bool is_wanted = is_hooked(call.name, overload, false);
-  // After a failure the arguments no longer tell which of the built-in operators is meant.
-  if (!is_wanted && is_builtin_name(call.name)) {
-    for (const Item& argument : call.arguments) argument.checked();
-  }
-  count(name, is_wanted);
+  count(name, is_hooked(call.name, overload, false));
   OperatorCall hooked{call.name, overload, {call.keywords.begin(), call.keywords.end()}, {}, recorded_types(call)};
   for (const Item& argument : call.arguments) hooked.arguments.push_back(operand_of(argument));
   const std::optional<Operand> result = hooks_->lower(hooked);

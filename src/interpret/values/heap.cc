@@ -1,5 +1,6 @@
 #include "interpret/values/heap.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "graph/builder.h"
@@ -36,6 +37,11 @@ Item stale_item() {
 Heap::Heap() : previous_(std::exchange(current_heap, this)) {}
 Heap::~Heap() { current_heap = previous_; }
 Heap& heap() { return *current_heap; }
+
+bool may_be_one(Cell& a, Cell& b) {
+  const std::vector<Cell*> aliases = possible_aliases(a);
+  return std::find(aliases.begin() + 1, aliases.end(), &b) != aliases.end();
+}
 
 Cell* Heap::new_cell(Item item, const std::vector<Cell*>& sources) {
   Cell& cell = cells_.emplace_back(Cell{.item = std::move(item), .born = clock_, .sources = sources});

@@ -78,6 +78,9 @@ class Heap {
 
 Heap& heap();
 
+/// Whether two different cells may really be one storage or list.
+bool may_be_one(Cell& a, Cell& b);
+
 /// When it ends, every cell that is older than it gets its item back.
 class Trial {
  public:

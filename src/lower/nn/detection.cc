@@ -25,15 +25,17 @@ Value nms(Value boxes, Value scores, double threshold) {
 // A region is (image, x1, y1, x2, y2).
 Value images_of(Value regions) { return cast(select(regions, 1, 0), DType::kInt64); }
 
-Value roi_align(Value x, Value regions, double scale, int64_t height, int64_t width, int64_t sampling_ratio,
+Value roi_align(Value x, Value regions, const Scalar& scale, int64_t height, int64_t width, int64_t sampling_ratio,
                 bool aligned) {
   if (regions.known_empty()) return zeros({0, x.size(1), height, width}, x.dtype());
-  return op::RoiAlign(x, slice(cast(regions, x.dtype()), 1, 1, 5), images_of(regions),
+  const Value corners = slice(cast(regions, x.dtype()), 1, 1, 5);
+  // A feature pyramid works its scales out from the image's size.
+  return op::RoiAlign(x, scale.is_known() ? corners : corners * scale, images_of(regions),
                       {.coordinate_transformation_mode = aligned ? "half_pixel" : "output_half_pixel",
                        .output_height = height,
                        .output_width = width,
                        .sampling_ratio = std::max<int64_t>(sampling_ratio, 0),
-                       .spatial_scale = scale});
+                       .spatial_scale = scale.is_known() ? scale.to_double() : 1});
 }
 
 Values roi_pool(Value x, Value regions, double scale, int64_t height, int64_t width) {
