@@ -28,6 +28,17 @@ Value grow(Value x, const Margins& margins, std::string_view onnx_mode, const Sc
   return op::Pad(x, sizes(amounts), fill.is(0) ? Value() : fill.as(x.dtype()), {.mode = onnx_mode});
 }
 
+/// Pad has a mode for this, but only since opset 19, and ONNX Runtime fails on it for an empty batch.
+Value wrap_around(Value x, const Margins& margins) {
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Dim before = margins.before[axis];
+    const Dim after = margins.after[axis];
+    if (before == 0 && after == 0) continue;
+    x = concat({narrow(x, axis, -before, before), x, narrow(x, axis, 0, after)}, axis);
+  }
+  return x;
+}
+
 Value crop(Value x, const Margins& margins) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     x = narrow(x, axis, -margins.before[axis], x.size(axis) + margins.before[axis] + margins.after[axis]);
@@ -66,7 +77,7 @@ Value pad(Value x, const Shape& amounts, std::string_view mode, const Scalar& fi
     shape[axis] = shape[axis] + amounts[i];
   }
   // Only circular padding does not see the elements that are cropped.
-  if (mode == "circular") return assume_shape(grow(crop(x, lost), gained, "wrap", 0), shape);
+  if (mode == "circular") return assume_shape(wrap_around(crop(x, lost), gained), shape);
   return assume_shape(crop(grow(x, gained, mode == "replicate" ? "edge" : mode, fill), lost), shape);
 }
 

@@ -16,9 +16,12 @@ Dim wrap_position(Dim position, Dim size) {
 }
 
 Value narrow(Value x, int64_t axis, Dim start, Dim length) {
-  start = wrap_position(start, x.size(axis));
-  if (start == 0 && length == x.size(axis)) return x;
-  return assume_shape(slice(x, axis, start, start + length), with_size(x.shape(), axis, length));
+  if (length == x.size(axis)) return x;
+  // Bounds that are numbers need no arithmetic on the size, even if they count from the end.
+  const bool reaches_end = known_lt(start, 0) && start + length == 0;
+  if (!reaches_end && !known_lt(start + length, 0)) start = wrap_position(start, x.size(axis));
+  const Value part = slice(x, axis, start, reaches_end ? INT64_MAX : start + length);
+  return assume_shape(part, with_size(x.shape(), axis, length));
 }
 
 Value sliding_windows(Value x, int64_t axis, Dim size, Dim step) {

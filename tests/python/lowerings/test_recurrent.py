@@ -27,7 +27,6 @@ test_recurrent = table(
         "lstm",
         nn.LSTM(3, 4, 2, batch_first=True, bidirectional=True),
         f32("n", 5, 3),
-       
         opsets=(7, 20),
     ),
     case("lstm_state", nn.LSTM(3, 4, 2), f32("t", "n", 3), (f32(2, "n", 4), f32(2, "n", 4)), routes=TRACED),
