@@ -10,6 +10,8 @@ TABLE = Path(__file__).resolve().parent.parent / "src/program/aten_schemas.txt"
 NAMESPACES = {"aten", "prim", "prims", "quantized", "quantized_decomposed", "torchvision"}
 #: Importing these registers further operators.
 EXTENSIONS = ["torchvision", "torch.ao.quantization.fx._decomposed"]
+#: Operators of libraries that we do not depend on. They sort after the others.
+FOREIGN = ["transformers::grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor"]
 TRAINING_ONLY = re.compile(r"backward|_jvp|::_test_|::_fused_(adam|sgd|adagrad)|::_amp_|MKLDNN")
 OTHER_TYPES = re.compile(r"\b(Dict|RRef|Future|Await)\(|\.\.\.")
 
@@ -42,7 +44,7 @@ def schema_lines() -> list[str]:
         if name.split("::")[0] in NAMESPACES and not TRAINING_ONLY.search(name)
         for schema in torch._C._jit_get_schemas_for_operator(name)
         if is_wanted(schema)
-    ]
+    ] + FOREIGN
 
 
 if __name__ == "__main__":

@@ -87,6 +87,14 @@ Quantized batch_norm(Tensor x, OptionalValue weight, OptionalValue bias, Value m
   return through<kRelu>("batch_norm", x, {weight, bias, mean, variance, false, 0.0, eps, false}, scale, zero_point);
 }
 
+// PyTorch's slope for positive numbers is 1 as the weight's grid holds it, which may be far from 1.
+Quantized prelu(Tensor x, Tensor weight, Number scale, Number zero_point) {
+  const Value one = dequantize(quantize(ones({1}, DType::kFloat32), grid_of(weight)));
+  const Value real = dequantize(x);
+  const Value slopes = along_channels(flatten(dequantize(weight)), std::max<int64_t>(real.rank(), 2));
+  return result(reshape_like(real * where(real > 0, one, slopes), real), x, scale, zero_point);
+}
+
 template <bool kRelu>
 void register_with_relu(Registry& r) {
   const auto names = [](std::string_view pattern) { return fmt::format(fmt::runtime(pattern), kRelu ? "_relu" : ""); };
@@ -119,9 +127,7 @@ void register_activations(Registry& r) {
   r.add("quantized::leaky_relu", [](Tensor x, Number slope, Ignored /*inplace*/, Number scale, Number zero) {
     return through("leaky_relu", x, {slope}, scale, zero);
   });
-  r.add("quantized::prelu", [](Tensor x, Tensor weight, Number scale, Number zero) {
-    return through("prelu", x, {dequantize(weight)}, scale, zero);
-  });
+  r.add("quantized::prelu", prelu);
   r.add("quantized::dropout", [](Tensor x, Number scale, Number zero, Number p, bool training) {
     return through("dropout", x, {p, training}, scale, zero);
   });

@@ -15,7 +15,7 @@ SHAPE = (2, 6, 6)
 
 def in_caffe2_form(model, folder, atol=1e-5):
     """Converts the model, checks it on another batch size, and returns its operators."""
-    torch.jit.trace(model, torch.randn(2, *SHAPE)).save(folder / "model.pt")
+    torch.jit.trace(model, torch.randn(2, *SHAPE)).save(str(folder / "model.pt"))
     run_cli("convert", folder / "model.pt", "--input", "x:float32[n,2,6,6]", "--caffe2-int8", "--opset", 10)
     written = Written(folder / "model.onnx")
     x = torch.randn(3, *SHAPE, generator=torch.Generator().manual_seed(1))

@@ -45,10 +45,10 @@ def faked(x):
 
 
 def trained(version, observing=False):
-    model = nn.Sequential(quantization.QuantStub(), nn.Conv1d(2, 3, 2))
+    model = nn.Sequential(quantization.QuantStub(), nn.Conv2d(2, 3, 2, bias=False))
     model.qconfig = quantization.get_default_qat_qconfig("x86", version)
     model = quantization.prepare_qat(model)
-    model(torch.randn(8, 2, 5))
+    model(torch.randn(8, 2, 3, 4))
     return model if observing else model.apply(quantization.disable_observer)
 
 
@@ -63,9 +63,9 @@ test_decomposed = table(
         f32(3, 2),
         routes=PT2,
     ),
-    case("faked", faked, f32("n", 3, 2), opsets=(13, 20)),
-    case("trained", trained(0), f32("n", 2, 5), routes=("traced",)),
-    case("trained_fused", trained(1), f32("n", 2, 5)),
+    case("faked", faked, f32(4, 3, 2), opsets=(13, 20)),
+    case("trained", trained(0), f32("n", 2, 3, 4), routes=("traced",)),
+    case("trained_fused", trained(1), f32("n", 2, 3, 4)),
 )
 
 
@@ -76,4 +76,4 @@ def test_weights_stay_integers():
 
 
 def test_refuses_an_enabled_observer():
-    assert "disable_observer" in refusal(trained(1, observing=True), f32(2, 2, 5), route="traced")
+    assert "disable_observer" in refusal(trained(1, observing=True), f32(2, 2, 3, 4), route="traced")

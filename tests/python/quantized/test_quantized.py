@@ -52,7 +52,7 @@ test_layers = table(
     layers(
         "in_place",
         nn.ReLU(inplace=True),
-        nn.Hardtanh(0.2, 1, inplace=True),
+        nn.Hardtanh(0.2, 1.0, inplace=True),
         nn.ReLU6(),
         nn.Dropout(),
         shape=(5,),
