@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 
 from pt2onnx import _core
 from pt2onnx._capture.example import Example
+from pt2onnx._errors import bad_argument
 
 
 @dataclass
@@ -25,7 +27,13 @@ class Captured:
     program: torch.export.ExportedProgram | None = None
 
     def inputs_of(self, example: Example) -> list[Any]:
-        return [leaf for leaf, is_input in zip(example.leaves(), self.is_input, strict=True) if is_input]
+        leaves = example.leaves()
+        if len(leaves) != len(self.is_input):
+            raise bad_argument(f"the model takes {len(self.is_input)} values in all, and {len(leaves)} were given")
+        for leaf, fixed, is_input in zip(leaves, self.example.leaves(), self.is_input, strict=True):
+            if not is_input and isinstance(fixed, int | float | str | None) and leaf is not fixed and leaf != fixed:
+                raise bad_argument(f"an argument was fixed at {fixed!r} by the export, so it cannot be {leaf!r}")
+        return list(itertools.compress(leaves, self.is_input))
 
     def call(self, function: Callable[..., Any], inputs: list[Any]) -> Any:
         """Calls the function as the example does, but with these inputs."""

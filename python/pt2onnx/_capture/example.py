@@ -43,13 +43,17 @@ class Example:
         return names
 
     def like(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Example:
-        """Another call, with its arguments arranged as in this one."""
-        given, own = Example(args, dict(kwargs), self.parameters).by_name(), list(self.by_name())
-        if given.keys() != set(own):
-            raise bad_argument(f"the model was exported with the arguments {own}, not {list(given)}")
+        """Another call, with its arguments arranged as in this one. Those without tensors may be left out."""
+        own = self.by_name()
+        fixed = {name: value for name, value in own.items() if not tensors_in(value)}
+        given = {**fixed, **Example(args, dict(kwargs), self.parameters).by_name()}
+        if given.keys() != own.keys():
+            raise bad_argument(f"the model was exported with the arguments {list(own)}, not {list(given)}")
         values = [given[name] for name in own]
         count = len(self.args)
-        return Example(tuple(values[:count]), dict(zip(own[count:], values[count:], strict=True)), self.parameters)
+        return Example(
+            tuple(values[:count]), dict(zip(list(own)[count:], values[count:], strict=True)), self.parameters
+        )
 
 
 def _accepts(signature: inspect.Signature, args: tuple[Any, ...], keywords: Any) -> bool:

@@ -95,9 +95,7 @@ def trace(model: torch.nn.Module, example: Example, axes: Axes, input_names: Seq
 
 
 def all_positional(signature: inspect.Signature, example: Example) -> Example:
-    """TorchScript takes its example as a tuple, so keywords move into their places."""
-    if not example.kwargs:
-        return example
+    """TorchScript takes its example as a tuple, and a saved function has no defaults."""
     bound = signature.bind(*example.args, **example.kwargs)
     bound.apply_defaults()
     return Example(bound.args, {}, example.parameters)

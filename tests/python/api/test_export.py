@@ -68,6 +68,8 @@ def test_keywords_and_nested_values(dynamo):
         "kept",
     ]
     assert_same(program([a, b], 3, mask=a, bias=mask), model([a, b], 3, mask, a))
+    with pytest.raises(pt2onnx.BadInputError, match="fixed at 3"):
+        program([a, b], 4, a, a)
 
 
 def test_dynamic_shapes_take_strings_and_dims():
