@@ -27,6 +27,7 @@ void SizeEmitter::restart() {
 }
 
 void SizeEmitter::note(Value tensor) {
+  if (tensor.node().op == Op::kCustom) return;  // To a runtime, its result may not be a plain tensor.
   if (tensor.is_sequence() || (tensor.data().uses == 0 && tensor.node().op != Op::kInput)) return;
   for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
     if (tensor.size(axis).is_static()) continue;

@@ -104,7 +104,7 @@ Values with_reserve(Values results) {
 
 Value batch_norm(Value x, OptionalValue weight, OptionalValue bias, OptionalValue mean, OptionalValue variance,
                  bool training, Ignored momentum, double eps, Ignored /*cudnn_enabled*/) {
-  return native_batch_norm(x, weight, bias, mean, variance, training, momentum, eps)[0];
+  return x.known_empty() ? x : native_batch_norm(x, weight, bias, mean, variance, training, momentum, eps)[0];
 }
 
 Values batch_norm_no_stats(Value x, OptionalValue weight, OptionalValue bias, bool training, Ignored momentum,
