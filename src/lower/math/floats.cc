@@ -5,18 +5,17 @@
 #include "lower/lowering.h"
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
+#include "lower/spectral/complex.h"
 
 namespace pt2onnx::math {
 namespace {
-
-Value part(Value complex, int64_t index) { return select(view_as_real(complex), -1, index); }
 
 Value is_signed_infinity(Value x, bool positive) {
   if (!is_floating(x.dtype())) return zeros(x.shape(), DType::kBool);
   return op::IsInf(x, {.detect_negative = positive ? 0 : 1, .detect_positive = positive ? 1 : 0});
 }
 
-Value is_real(Value x) { return is_complex(x.dtype()) ? equal(part(x, 1), 0) : ones(x.shape(), DType::kBool); }
+Value is_real(Value x) { return is_complex(x.dtype()) ? equal(imaginary_part(x), 0) : ones(x.shape(), DType::kBool); }
 
 Value sign(Value x) {
   if (x.dtype() == DType::kBool) return x;
@@ -115,30 +114,31 @@ Value to_inexact(Value x) { return cast(x, inexact_dtype(x.dtype())); }
 Value widen(Value x) { return cast(x, computation_dtype(x.dtype())); }
 
 Value is_nan(Value x) {
-  if (is_complex(x.dtype())) return is_nan(part(x, 0)) | is_nan(part(x, 1));
+  if (is_complex(x.dtype())) return is_nan(real_part(x)) | is_nan(imaginary_part(x));
   return is_floating(x.dtype()) ? op::IsNaN(x) : zeros(x.shape(), DType::kBool);
 }
 
 Value is_inf(Value x) {
-  if (is_complex(x.dtype())) return is_inf(part(x, 0)) | is_inf(part(x, 1));
+  if (is_complex(x.dtype())) return is_inf(real_part(x)) | is_inf(imaginary_part(x));
   return is_floating(x.dtype()) ? op::IsInf(x) : zeros(x.shape(), DType::kBool);
 }
 
 Value is_finite(Value x) {
-  if (is_complex(x.dtype())) return is_finite(part(x, 0)) & is_finite(part(x, 1));
+  if (is_complex(x.dtype())) return is_finite(real_part(x)) & is_finite(imaginary_part(x));
   return is_floating(x.dtype()) ? op::Abs(x) < kInfinity : ones(x.shape(), DType::kBool);
 }
 
 Value is_nonzero(Value x) {
-  return is_complex(x.dtype()) ? is_nonzero(part(x, 0)) | is_nonzero(part(x, 1)) : cast(x, DType::kBool);
+  return is_complex(x.dtype()) ? is_nonzero(real_part(x)) | is_nonzero(imaginary_part(x)) : cast(x, DType::kBool);
 }
 
 Value is_equal(Value a, Value b) {
-  return is_complex(a.dtype()) ? equal(part(a, 0), part(b, 0)) & equal(part(a, 1), part(b, 1)) : equal(a, b);
+  return is_complex(a.dtype()) ? equal(real_part(a), real_part(b)) & equal(imaginary_part(a), imaginary_part(b))
+                               : equal(a, b);
 }
 
 Value abs(Value x) {
-  if (is_complex(x.dtype())) return op::ReduceL2(view_as_real(x), ints({-1}), {.keepdims = 0});
+  if (is_complex(x.dtype())) return complex_abs(x);
   return is_unsigned(x.dtype()) || x.dtype() == DType::kBool ? x : op::Abs(x);
 }
 

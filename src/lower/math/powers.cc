@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "lower/lowering.h"
+#include "lower/math/complex_functions.h"
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
@@ -19,6 +20,7 @@ Value power_by_squaring(Value x, uint64_t exponent) {
 }
 
 Value tensor_power(Value base, Value exponent) {
+  if (is_complex(base.dtype())) return complex_power(base, exponent);
   return base.dtype() == DType::kBool ? base | ~exponent : op::Pow(base, exponent);
 }
 
@@ -42,7 +44,6 @@ Value power(Value x, const Scalar& exponent) {
                           exponent.to_double() >= 0 && exponent.to_double() < 0x1p53 &&
                           exponent.is(std::floor(exponent.to_double()));
   if (!is_floating(x.dtype()) && is_natural) return power_by_squaring(x, static_cast<uint64_t>(exponent.to_double()));
-  if (is_complex(x.dtype())) refuse("a complex tensor can only be raised to a known natural number");
   if (!is_floating(x.dtype())) return tensor_power(x, exponent.as(x.dtype()));
   if (exponent.is(0.5)) return op::Sqrt(x);
   if (exponent.is(-0.5)) return rsqrt(x);
@@ -58,9 +59,9 @@ Value hypot(Value a, Value b) {
 
 void register_powers(Registry& r) {
   r.add("pow.Tensor_Scalar", scalar_power).complex();
-  r.add("pow.Tensor_Tensor pow.Scalar prims::pow", tensor_power).promote(Promote::kCommon);
+  r.add("pow.Tensor_Tensor pow.Scalar prims::pow", tensor_power).promote(Promote::kCommon).complex();
   r.add("float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar", float_power);
-  r.add("sqrt prims::sqrt", op::Sqrt).promote(Promote::kFloat);
+  r.add("sqrt prims::sqrt", real_or_complex<op::Sqrt, complex_sqrt>).promote(Promote::kFloat).complex();
   r.add("rsqrt prims::rsqrt", rsqrt).promote(Promote::kFloat);
   r.add("prims::cbrt", widened<cube_root>).promote(Promote::kFloat);
   r.add("hypot prims::hypot", widened<hypot>).promote(Promote::kFloat);

@@ -7,6 +7,7 @@
 #include "lower/lowering.h"
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
+#include "lower/spectral/complex.h"
 
 namespace pt2onnx::math {
 namespace {
@@ -67,8 +68,7 @@ template <bool kRoot>
 Values spread_and_mean(Value x, const std::optional<Ints>& dims, const std::optional<Scalar>& correction, bool keep) {
   const Ints axes = reduced_axes(x, dims);
   const Value centre = mean(widen(x), axes, true);
-  const Value offsets = is_complex(x.dtype()) ? abs(widen(x) - centre) : widen(x) - centre;
-  const Value squares = offsets * offsets;
+  const Value squares = squared_abs(widen(x) - centre);
   const Scalar lost = correction.value_or(1);
   const Value count = Scalar(reduced_count(x, axes)).as(squares.dtype());
   const Value variance =

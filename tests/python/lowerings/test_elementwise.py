@@ -59,6 +59,12 @@ test_arithmetic = table(
     ),
     case("complex", lambda z, w: (z * w - 2, z / w, z**3, z.abs(), z.sgn(), z == w, z.isnan()), c64("n"), c64("n")),
     case(
+        "complex_functions",
+        lambda z, w: (z.log(), z.sqrt(), z**w, z**-1.5, z.sin(), z.cos(), z.sinh(), z.cosh(), z.var(), z.norm()),
+        c64("n"),
+        c64("n"),
+    ),
+    case(
         "foreach",
         lambda a, b: [*torch._foreach_add([a, b], [b, a], alpha=2), *torch._foreach_norm(torch._foreach_exp([a, b]))],
         f32(3),
