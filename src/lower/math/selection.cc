@@ -26,8 +26,8 @@ Value clamp_between(Value x, std::optional<Value> low, std::optional<Value> high
   require(low || high, "clamp needs a minimum or a maximum");
   const bool suits_clip = is_floating(x.dtype()) || (is_integer(x.dtype()) && low && high && x.contents() == nullptr);
   if (suits_clip && is_plain_bound(low) && is_plain_bound(high)) {
-    // An omitted bound is the greatest finite number, so it would clip the infinities.
-    return op::Clip(x, low ? *low : Scalar(-kInfinity).as(x.dtype()), high ? *high : Scalar(kInfinity).as(x.dtype()));
+    if (low && high) low = minimum(*low, *high);  // Before opset 11, ONNX Runtime rejects crossed bounds.
+    return op::Clip(x, low, high);
   }
   if (low) x = larger(x, *low);
   return high ? smaller(x, *high) : x;

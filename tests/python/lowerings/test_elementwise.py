@@ -15,7 +15,7 @@ DIVISORS = torch.tensor([-3, -1, 2, 7, 2**61])
 
 
 def each(*functions):
-    return lambda *args: [function(*args) for function in functions]
+    return lambda *args: tuple(function(*args) for function in functions)
 
 
 def division(a, b):

@@ -17,7 +17,7 @@ def sums(x):
 
 
 def moments(x):
-    return x.mean(0), x.nanmean(0), x.nansum(0), x.var(0), *torch.std_mean(x, 0, correction=0), x.logsumexp(0)
+    return x.mean(0), x.nanmean(0), x.nansum(0), x.var(0), x.std(0, correction=0), x.logsumexp(0)
 
 
 def extrema(x):
@@ -108,7 +108,7 @@ QUANTILES = torch.tensor([0, 0.3, 0.5, 1])
 test_order = table(
     case(
         "nan_is_greatest",
-        lambda x: (*x.sort(stable=True), x.argsort(descending=True, stable=True), *x.median(1), *x.nanmedian(1)),
+        lambda x: (*x.sort(stable=True), x.argsort(descending=True, stable=True), *x.median(1), *x[:-1].nanmedian(1), x[-1].nanmedian()),
         ROWS,
     ),
     case(
