@@ -68,7 +68,7 @@ const Reasons kUnusedOptions{
 };
 
 const Reasons kOnlyWording{
-    {11, "AveragePool Conv ConvTranspose Loop MaxPool NonMaxSuppression"},
+    {11, "AveragePool Conv ConvTranspose MaxPool NonMaxSuppression"},
     {28, "DepthToSpace"},
 };
 
