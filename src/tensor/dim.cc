@@ -144,6 +144,8 @@ bool follows_from_atom(Dim rest, int64_t coefficient, const DimAtom& atom, int b
       return coefficient < 0 && atom.right.range().min >= 0 && holds_for(atom.right - 1);
     case Kind::kFloorDiv: {
       if (!atom.right.is_static()) return false;
+      int64_t scaled = 0;  // Known numbers would wrap around, and a slice's open end is as large as they get.
+      if (rest.is_static() && __builtin_mul_overflow(rest.value(), atom.right.value(), &scaled)) return false;
       const Dim slack = atom.right - 1;
       const Dim worst = coefficient > 0 ? atom.left - slack : atom.left;
       return known_nonnegative(rest * atom.right + worst * coefficient + slack, budget);

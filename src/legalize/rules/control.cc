@@ -1,6 +1,8 @@
-// What If and Loop can pass in and out.
+// If and Loop.
 
 #include "graph/control.h"
+
+#include <algorithm>
 
 #include "legalize/rules/rules.h"
 
@@ -23,14 +25,33 @@ Value check_no_sequences(const Node& node, const Capabilities& target) {
   return {};
 }
 
-Value check_branches_agree(const Node& node, const Capabilities& target) {
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    const Value a = node.blocks[0]->outputs[i], b = node.blocks[1]->outputs[i];
-    for (const int64_t axis : all_axes(a)) {
-      if (known_ne(a.size(axis), b.size(axis))) refuse_opset(node, target, "an If whose branches differ in shape");
-    }
+/// Runs a branch as a Loop of one turn or none, which gives its results or else `otherwise`.
+Values run_if(Value condition, Block* branch, const Values& otherwise) {
+  BlockScope body(branch);
+  body.add_input({DType::kInt64, {}});
+  Values results{body.add_input({DType::kBool, {}})};
+  for (const Value result : branch->outputs) {
+    body.add_input({result.dtype(), Shape(result.rank(), Dim::unknown())});
+    results.push_back(result);
   }
-  return {};
+  return emit_loop(cast(reshape(condition, {}), DType::kInt64), Scalar(true).as(DType::kBool), otherwise,
+                   body.finish(results));
+}
+
+Values if_by_loops(const Node& node) {
+  Values placeholders;
+  for (const Value output : node.outputs) {
+    if (output.is_sequence()) return {};
+    placeholders.push_back(zeros(Shape(output.rank(), 0), output.dtype()));
+  }
+  return run_if(~node.input(0), node.blocks[1], run_if(node.input(0), node.blocks[0], placeholders));
+}
+
+/// Before opset 11, the two results of an If have one shape.
+bool branches_may_differ(const Node& node) {
+  const auto same_shape = [](Value a, Value b) { return a.shape() == b.shape(); };
+  const Values& first = node.blocks[0]->outputs;
+  return !std::equal(first.begin(), first.end(), node.blocks[1]->outputs.begin(), same_shape);
 }
 
 /// Before opset 11, a Loop must carry something.
@@ -48,7 +69,8 @@ Values loop_before_11(const Node& node) {
 void register_control_rules(Rulebook& rules) {
   rules.always({Op::kIf, Op::kLoop, Op::kSequenceEmpty}, check_dtypes);
   rules.below(13, {Op::kIf, Op::kLoop}, check_no_sequences);
-  rules.below(11, {Op::kIf}, check_branches_agree);
+  rules.decompose({Op::kIf}, if_by_loops);
+  rules.decompose_below(11, Op::kIf, branches_may_differ);
   rules.below(11, {Op::kLoop}, loop_before_11);
 }
 

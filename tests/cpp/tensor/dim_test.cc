@@ -38,6 +38,7 @@ TEST_F(DimTest, NestedDivisionsCollapse) {
 TEST_F(DimTest, ComparisonsLookInsideAtoms) {
   EXPECT_TRUE(known_le(min(n, 512), n));
   EXPECT_TRUE(known_le(floor_div(n, 2) * 2, n));
+  EXPECT_FALSE(known_le(INT64_MAX, floor_div(n + 1, 2) * 2));
   EXPECT_TRUE(known_lt(mod(u, m), m));
   EXPECT_FALSE(known_lt(0, n));
   EXPECT_FALSE(known_ne(n, m));

@@ -5,6 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torchvision import ops as vision
 
 from harness import convert, f32, refusal, run_cli
 
@@ -50,13 +51,13 @@ def test_avoiding_what_is_no_operator():
 def test_each_operator_at_fault_is_named_with_its_line():
     def model(x):
         positions = x.nonzero()
-        return positions, x.unique()
+        return positions, vision.nms(x.expand(5, 5)[:, :4], x, 0.5)
 
     message = refusal(model, f32(5), route="traced", opset=8)
     assert "aten::nonzero needs NonZero, which opset 8 lacks" in message
-    assert "needs Unique" in message
+    assert "needs NonMaxSuppression" in message
     assert f"test_targets.py:{model.__code__.co_firstlineno + 1}" in message
-    assert "the oldest opset at which the whole model converts is 11" in message
+    assert "the oldest opset at which the whole model converts is 10" in message
 
 
 def test_newer_opsets_keep_operators_whole():
