@@ -159,6 +159,8 @@ bool known_nonnegative(Dim d, int budget) {
   if (d.is_unknown()) return false;
   if (d.range().min >= 0) return true;
   if (d.range().max < 0 || budget == 0) return false;
+  // The proof multiplies the constant, and arithmetic on known numbers wraps around.
+  if (d.expr()->constant < INT32_MIN || d.expr()->constant > INT32_MAX) return false;
   // The outermost atom goes first, so that what it contains can cancel.
   const DimTerm* outermost = nullptr;
   for (const DimTerm& term : d.expr()->terms) {
