@@ -92,6 +92,8 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
 
   command.option_defaults()->group("The graph");
   add_repeatable(command, "--avoid", options.avoid, "OP,...", "Replace these ONNX operators by their decompositions");
+  command.add_option("--dtype", options.dtype, "Turn a float32 model into this dtype: float16")->option_text("DTYPE");
+  command.add_flag("--keep-io-dtypes", options.keep_io_dtypes, "With --dtype, leave inputs and outputs as they are");
   command.add_flag("--spec-only", options.spec_only, "Add no casts for dtypes that ONNX Runtime has no kernel for");
   command.add_flag("--caffe2-int8", options.caffe2_int8, "Write a quantized model with Caffe2's Int8 operators");
   command.add_flag("--no-fold", options.no_fold, "Leave computations on weights in the graph");

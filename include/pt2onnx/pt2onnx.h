@@ -30,6 +30,10 @@ struct ConvertOptions {
   bool no_params = false;
   std::map<std::string, std::string> metadata = {};
 
+  /// `float16`, or empty to keep the model's own.
+  std::string dtype = {};
+  bool keep_io_dtypes = false;
+
   bool no_fold = false;
   bool no_optimize = false;
   bool spec_only = false;

@@ -37,6 +37,8 @@ void bind_options(nb::module_& module) {
       .def_rw("keep_initializers_as_inputs", &ConvertOptions::keep_initializers_as_inputs)
       .def_rw("no_params", &ConvertOptions::no_params)
       .def_rw("metadata", &ConvertOptions::metadata)
+      .def_rw("dtype", &ConvertOptions::dtype)
+      .def_rw("keep_io_dtypes", &ConvertOptions::keep_io_dtypes)
       .def_rw("no_fold", &ConvertOptions::no_fold)
       .def_rw("no_optimize", &ConvertOptions::no_optimize)
       .def_rw("spec_only", &ConvertOptions::spec_only)

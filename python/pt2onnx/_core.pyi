@@ -66,6 +66,7 @@ class Options:
     external_data: bool
     keep_initializers_as_inputs: bool
     no_params: bool
+    dtype: str
     no_fold: bool
     no_optimize: bool
     lowering_files: list[str]

@@ -10,6 +10,7 @@ from pt2onnx import _core
 from pt2onnx._errors import bad_argument
 
 if TYPE_CHECKING:
+    import torch
     from typing_extensions import Unpack
 
 Path = str | os.PathLike[str]
@@ -21,6 +22,8 @@ class CompilerOptions(TypedDict, total=False):
     method: str
     state_as_io: bool
     metadata: Mapping[str, str]
+    dtype: str | torch.dtype
+    keep_io_dtypes: bool
     spec_only: bool
     avoid: Sequence[str]
     caffe2_int8: bool
@@ -59,6 +62,8 @@ def _set_own_options(options: _core.Options, own: Mapping[str, Any]) -> None:
             if keyword == "lowerings":
                 files = [value] if isinstance(value, str | os.PathLike) else value
                 options.lowering_files = [os.fspath(file) for file in files]
+            elif keyword == "dtype":
+                options.dtype = str(value).removeprefix("torch.")
             elif keyword == "map_op":
                 options.operator_mappings = [f"{operator}={node}" for operator, node in value.items()]
             else:

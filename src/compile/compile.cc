@@ -46,6 +46,7 @@ class Compilation {
     if (failed()) return;
     if (options.caffe2_int8) use_caffe2_int8();
     if (options.optimize) optimize({.opset = options.target.opset});
+    if (options.float16) use_float16(*options.float16);
     legalize(options.target);
     if (failed()) return;
     if (options.optimize) tidy();

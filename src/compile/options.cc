@@ -40,6 +40,18 @@ ModelOptions::OpaqueWeights weights_role(const ConvertOptions& options) {
   return ModelOptions::OpaqueWeights::kInitializers;
 }
 
+std::optional<PrecisionOptions> resolve_precision(const ConvertOptions& options) {
+  if (options.dtype.empty()) {
+    if (options.keep_io_dtypes) throw Error(kBadArgument, "--keep-io-dtypes needs --dtype");
+    return std::nullopt;
+  }
+  if (dtype_named(options.dtype) != DType::kFloat16) {
+    throw Error(kBadArgument, "a model cannot be turned into `{}`: --dtype takes float16", options.dtype)
+        .help("for another dtype, convert the model in PyTorch before saving it");
+  }
+  return PrecisionOptions{.keep_io_dtypes = options.keep_io_dtypes};
+}
+
 InterpretOptions resolve_interpretation(const ConvertOptions& options) {
   InterpretOptions result{.output_names = options.output_names,
                           .method = options.method,
@@ -61,6 +73,7 @@ CompileOptions resolve(const ConvertOptions& options) {
       .builder = {.fold_weights = !options.no_fold},
       .caffe2_int8 = options.caffe2_int8,
       .optimize = !options.no_optimize,
+      .float16 = resolve_precision(options),
       .target = {.opset = options.opset, .onnxruntime_kernels = !options.spec_only, .avoid = options.avoid},
       .model = {.opaque_weights = weights_role(options), .metadata = options.metadata}};
   result.custom = resolve_custom(options, result.model.custom_opsets);

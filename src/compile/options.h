@@ -5,6 +5,7 @@
 #include "interpret/interpret.h"
 #include "legalize/legalize.h"
 #include "onnx/model.h"
+#include "optimize/precision.h"
 #include "pt2onnx/pt2onnx.h"
 
 namespace pt2onnx {
@@ -15,6 +16,7 @@ struct CompileOptions {
   BuilderOptions builder = {};
   bool caffe2_int8 = false;
   bool optimize = true;
+  std::optional<PrecisionOptions> float16 = {};
   Target target = {};
   ModelOptions model = {};
   CustomOptions custom = {};

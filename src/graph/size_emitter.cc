@@ -55,7 +55,8 @@ SizeEmitter::Run SizeEmitter::longest_run(const Shape& contents, int64_t first) 
   if (holders == holders_.end()) return best;
   for (Run run : holders->second) {
     if (!run.tensor.node().scope->encloses(builder_.block())) continue;
-    if (run.tensor.shape() == contents && run.axis == first) return {run.tensor, 0, run.tensor.rank()};
+    if (contents.size() > 1 && run.tensor.shape() == contents && run.axis == first)
+      return {run.tensor, 0, run.tensor.rank()};
     const auto matches = [&](int64_t offset) {
       return first + offset < std::ssize(contents) && run.axis + offset < run.tensor.rank() &&
              contents[first + offset] == run.tensor.size(run.axis + offset);

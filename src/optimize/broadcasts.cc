@@ -52,6 +52,11 @@ Value leave_to_broadcasting(Node& node) {
   return {};
 }
 
+Value leave_mask_to_broadcasting(Node& node) {
+  const Node* expansion = node.input(3) ? producer(node.input(3), Op::kExpand) : nullptr;
+  return expansion && expansion->input(0).rank() >= 2 ? reapply_to(node, 3, expansion->input(0)) : Value();
+}
+
 /// Whether an Expand may move past the node that uses it: none is added, or what it passes is folded away.
 bool is_movable(const Node& expansion) { return has_one_use(expansion.output()) || foldable(expansion.input(0)); }
 
@@ -115,6 +120,7 @@ Value shrink_target(Node& node) {
 void add_broadcasts(Patterns& patterns) {
   patterns.add_where(is_elementwise, leave_to_broadcasting);
   patterns.add(Op::kMatMul, leave_to_broadcasting);
+  patterns.add(Op::kAttention, leave_mask_to_broadcasting);
   patterns.add_where(is_elementwise, expand_afterwards);
   patterns.add(Op::kExpand, merge_expansions);
   patterns.add(Op::kExpand, shrink_target);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "optimize/conditions.h"
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
@@ -35,8 +36,8 @@ Value drop_repeated_operand(Node& node) {
 
 Value drop_decided_where(Node& node) {
   if (node.input(1) == node.input(2)) return if_same_type(node.input(1), node);
-  const std::optional<double> condition = uniform_number(node.input(0));
-  return condition ? if_same_type(node.input(*condition != 0 ? 1 : 2), node) : Value();
+  const std::optional<bool> condition = known_truth(node.input(0));
+  return condition ? if_same_type(node.input(*condition ? 1 : 2), node) : Value();
 }
 
 Value drop_involution(Node& node) {

@@ -1,5 +1,6 @@
 #include "optimize/optimize.h"
 
+#include "optimize/conditions.h"
 #include "optimize/patterns.h"
 #include "optimize/slices.h"
 #include "optimize/weights.h"
@@ -10,6 +11,7 @@ namespace {
 void add_legal_everywhere(Patterns& patterns) {
   add_identities(patterns);
   add_chains(patterns);
+  add_repeating_gathers(patterns);
   add_reshapes(patterns);
   add_permutations(patterns);
   add_layer_folding(patterns);
@@ -24,6 +26,8 @@ void optimize(const OptimizeOptions& options) {
   add_matrix_products(patterns);
   add_legal_everywhere(patterns);
   add_broadcasts(patterns);
+  add_conditions(patterns);
+  add_gathers(patterns);
   add_slices(patterns);
   add_padding(patterns);
   add_arithmetic(patterns);
@@ -31,6 +35,7 @@ void optimize(const OptimizeOptions& options) {
   add_normalizations(patterns, options.opset);
   add_attention(patterns, options.opset);
   patterns.apply();
+  simplify_branches();
   split_instead_of_slicing();
 }
 

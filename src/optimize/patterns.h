@@ -30,12 +30,15 @@ class Patterns {
 // These add nothing that some opset lacks, and compute no sizes, so they also serve after the legaliser.
 void add_identities(Patterns& patterns);
 void add_chains(Patterns& patterns);
+void add_repeating_gathers(Patterns& patterns);
 void add_reshapes(Patterns& patterns);
 void add_permutations(Patterns& patterns);
 void add_layer_folding(Patterns& patterns);
 
 void add_arithmetic(Patterns& patterns);
 void add_broadcasts(Patterns& patterns);
+void add_conditions(Patterns& patterns);
+void add_gathers(Patterns& patterns);
 void add_slices(Patterns& patterns);
 void add_matrix_products(Patterns& patterns);
 void add_padding(Patterns& patterns);

@@ -117,28 +117,6 @@ Value drop_trivial_reduction(Node& node) {
   return reshape_cheaply(x, node.output().shape());
 }
 
-/// Unsqueeze, Expand and Reshape that repeat each slice of an axis, as grouped attention does its heads, are a Gather.
-Value gather_repeats(Node& node) {
-  constexpr int64_t kShortestSlice = 8;  // Below this, runtimes gather more slowly than they expand.
-  const Node* expansion = sole_producer(node.input(0), Op::kExpand);
-  if (!expansion) return {};
-  const Value x = before_reshaping(expansion->input(0));
-  const Shape& result = node.output().shape();
-  if (x.rank() != node.output().rank() || x.constant()) return {};
-  const int64_t axis = std::mismatch(result.begin(), result.end(), x.shape().begin()).first - result.begin();
-  if (axis >= x.rank() - 1 || !x.size(axis).is_static() || !result[axis].is_static() || x.size(axis) == 0) return {};
-  const int64_t repeats = result[axis].value() / x.size(axis).value();
-  if (!known_le(kShortestSlice, x.size(-1)) || result[axis].value() > 1024 ||
-      expansion->input(0).shape() != with_inserted(x.shape(), axis + 1, 1) ||
-      node.input(0).shape() != with_inserted(x.shape(), axis + 1, repeats) ||
-      result != with_size(x.shape(), axis, x.size(axis) * repeats)) {
-    return {};
-  }
-  Ints indices = iota(0, result[axis].value());
-  for (int64_t& index : indices) index /= repeats;
-  return op::Gather(x, ints(indices), {.axis = axis});
-}
-
 }  // namespace
 
 Value reshape_cheaply(Value x, const Shape& shape) {
@@ -152,7 +130,6 @@ Value reshape_cheaply(Value x, const Shape& shape) {
 Value before_reshaping(Value value) { return is_reshaping(value.node().op) ? value.node().input(0) : value; }
 
 void add_reshapes(Patterns& patterns) {
-  patterns.add(Op::kReshape, gather_repeats);
   patterns.add_where(is_reshaping, merge_reshapes);
   patterns.add_where(is_reshaping, merge_into_reduction);
   patterns.add_where(is_reshaping, merge_into_gather);

@@ -11,7 +11,6 @@
 #include "graph/rewrite.h"
 #include "optimize/match.h"
 #include "optimize/patterns.h"
-#include "optimize/reshapes.h"
 
 namespace pt2onnx {
 namespace {
@@ -33,7 +32,7 @@ std::optional<Bounds> known_bounds(const Node& slice) {
 }
 
 Value merge_slices_of_other_axes(Node& node) {
-  const Node* inner = sole_producer(node.input(0), Op::kSlice);
+  const Node* inner = producer(node.input(0), Op::kSlice);
   if (!inner) return {};
   std::optional<Bounds> all = known_bounds(*inner);
   const std::optional<Bounds> outer = known_bounds(node);
@@ -80,13 +79,6 @@ Value select_from_the_part(Node& node) {
   if (!index) return {};
   const std::optional<Window> part = within_part({node.input(0), node.get_int("axis"), index->at(0), index->at(0) + 1});
   return part ? select(part->source, part->axis, part->begin) : Value();
-}
-
-Value drop_gather_of_everything(Node& node) {
-  const Value x = node.input(0);
-  const Constant* indices = foldable(node.input(1));
-  if (!indices || x.size(node.get_int("axis")) != indices->numel()) return {};
-  return indices->ints() == iota(0, indices->numel()) ? reshape_cheaply(x, node.output().shape()) : Value();
 }
 
 /// A window of one element that then loses its axis is a Gather.
@@ -176,7 +168,6 @@ void add_slices(Patterns& patterns) {
   patterns.add(Op::kSlice, slice_the_part);
   patterns.add(Op::kSlice, merge_slices_of_other_axes);
   patterns.add(Op::kGather, select_from_the_part);
-  patterns.add(Op::kGather, drop_gather_of_everything);
   patterns.add_where(is_reshaping, gather_single_element);
 }
 
