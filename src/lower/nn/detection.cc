@@ -25,23 +25,32 @@ Value nms(Value boxes, Value scores, double threshold) {
 // A region is (image, x1, y1, x2, y2).
 Value images_of(Value regions) { return cast(select(regions, 1, 0), DType::kInt64); }
 
+// ONNX takes the scale as an attribute, so one that is only known at run time is applied to the corners.
+Value corners_of(Value regions, const Scalar& scale, DType dtype) {
+  const Value corners = slice(cast(regions, dtype), 1, 1, 5);
+  return scale.is_known() ? corners : corners * scale;
+}
+
+double attribute_of(const Scalar& scale) { return scale.is_known() ? scale.to_double() : 1; }
+
 Value roi_align(Value x, Value regions, const Scalar& scale, int64_t height, int64_t width, int64_t sampling_ratio,
                 bool aligned) {
   if (regions.known_empty()) return zeros({0, x.size(1), height, width}, x.dtype());
-  const Value corners = slice(cast(regions, x.dtype()), 1, 1, 5);
+  const Value corners = corners_of(regions, scale, x.dtype());
   // A feature pyramid works its scales out from the image's size.
   return op::RoiAlign(x, scale.is_known() ? corners : corners * scale, images_of(regions),
                       {.coordinate_transformation_mode = aligned ? "half_pixel" : "output_half_pixel",
                        .output_height = height,
                        .output_width = width,
                        .sampling_ratio = std::max<int64_t>(sampling_ratio, 0),
-                       .spatial_scale = scale.is_known() ? scale.to_double() : 1});
+                       .spatial_scale = attribute_of(scale).is_known() ? scale.to_double() : 1});
 }
 
-Values roi_pool(Value x, Value regions, double scale, int64_t height, int64_t width) {
+Values roi_pool(Value x, Value regions, const Scalar& scale, int64_t height, int64_t width) {
   if (regions.known_empty()) return {zeros({0, x.size(1), height, width}, x.dtype()), Value()};
-  return {op::MaxRoiPool(x, cast(regions, x.dtype()), {.pooled_shape = {height, width}, .spatial_scale = scale}),
-          Value()};
+  regions = cast(regions, x.dtype());
+  if (!scale.is_known()) regions = concat({slice(regions, 1, 0, 1), corners_of(regions, scale, x.dtype())}, 1);
+  return {op::MaxRoiPool(x, regions, {.pooled_shape = {height, width}, .spatial_scale = attribute_of(scale)}), Value()};
 }
 
 // In the position-sensitive forms, each bin reads channels of its own.
@@ -50,7 +59,8 @@ Dim channels_per_bin(Value x, int64_t bins) {
   return floor_div(x.size(1), bins);
 }
 
-Values ps_roi_align(Value x, Value regions, double scale, int64_t height, int64_t width, int64_t sampling_ratio) {
+Values ps_roi_align(Value x, Value regions, const Scalar& scale, int64_t height, int64_t width,
+                    int64_t sampling_ratio) {
   const int64_t bins = height * width;
   const Shape leading = {regions.size(0), channels_per_bin(x, bins)};
   const Value all =
@@ -59,7 +69,7 @@ Values ps_roi_align(Value x, Value regions, double scale, int64_t height, int64_
 }
 
 // `[regions, bins, size]`: 1 where a bin covers a pixel. `corner` is the column of the regions' start on this axis.
-Value bin_coverage(Value regions, double scale, int64_t corner, int64_t bins, Dim size) {
+Value bin_coverage(Value regions, const Scalar& scale, int64_t corner, int64_t bins, Dim size) {
   const auto rounded = [&](int64_t column) {
     const Value edge = unsqueeze(select(regions, 1, column), {1, 2}) * scale;
     return op::Sign(edge) * op::Floor(op::Abs(edge) + 0.5);
@@ -73,7 +83,7 @@ Value bin_coverage(Value regions, double scale, int64_t corner, int64_t bins, Di
               regions.dtype());
 }
 
-Values ps_roi_pool(Value x, Value regions, double scale, int64_t height, int64_t width) {
+Values ps_roi_pool(Value x, Value regions, const Scalar& scale, int64_t height, int64_t width) {
   const DType wide = computation_dtype(x.dtype());
   regions = cast(regions, wide);
   const Shape by_bin = join({x.size(0), channels_per_bin(x, height * width), height, width}, spatial_shape(x));

@@ -20,7 +20,13 @@ def pooled(x, regions):
     )
 
 
+def scaled_by_size(x, regions):
+    scale = x.size(2) / 14
+    return ops.roi_align(x, regions, (2, 3), scale, 2), ops.roi_pool(x, regions, (2, 3), scale)
+
+
 test_detection = table(
+    case("run_time_scale", scaled_by_size, f32(2, 2, "h", 8), REGIONS, routes=("scripted",)),
     case("nms", suppressed, f32("n", 2), f32("n"), sizes={"n": (9, 0, 40)}, opsets=(10, 20), routes=("traced",)),
     case(
         "nms_overlap_at_threshold",
