@@ -67,7 +67,7 @@ test_lists = table(
     case("repeats", repeats, i32("n", 2), opsets=(8, 20)),
     case("repeats_by_tensor", repeats_by_tensor, f32("n", 2), i64("n", low=0, high=3), opsets=(11, 20)),
     case("combinations", combinations, f64(4), routes=("traced",)),
-    case("paddings", paddings, f32("n", 4, "w"), sizes={"n": (3, 2, 0)}, routes=("traced",), opsets=(11, 20)),
+    case("paddings", paddings, f32("n", 2, 4, "w"), sizes={"n": (3, 2, 0)}, routes=("traced",), opsets=(11, 20)),
     case("pad_bool", lambda x: F.pad(x, (1, 0, 0, 2), value=True), boolean("n", 2)),
     case("pad_to_length", pad_to_length, i64(2, "n"), sizes={"n": (5, 8, 6)}, routes=("traced",)),
 )
