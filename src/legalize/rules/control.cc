@@ -34,8 +34,8 @@ Values run_if(Value condition, Block* branch, const Values& otherwise) {
     body.add_input({result.dtype(), Shape(result.rank(), Dim::unknown())});
     results.push_back(result);
   }
-  return emit_loop(cast(reshape(condition, {}), DType::kInt64), Scalar(true).as(DType::kBool), otherwise,
-                   body.finish(results));
+  body.finish(results);
+  return emit_loop(cast(reshape(condition, {}), DType::kInt64), Scalar(true).as(DType::kBool), otherwise, branch);
 }
 
 Values if_by_loops(const Node& node) {
@@ -60,7 +60,8 @@ Values loop_before_11(const Node& node) {
   BlockScope body(node.blocks.front());
   Values results = body.block()->outputs;
   results.insert(results.begin() + 1, body.add_input({DType::kInt64, {}}));
-  const Values outputs = emit_loop(node.input(0), node.input(1), {to_value(0)}, body.finish(results));
+  Block* const block = body.finish(results);
+  const Values outputs = emit_loop(node.input(0), node.input(1), {to_value(0)}, block);
   return {outputs.begin() + 1, outputs.end()};
 }
 

@@ -20,6 +20,7 @@ Value shape_before_15(const Node& node) {
 /// The target sizes in a form for which it does no harm that 0 means "as the input", if there is one.
 std::optional<Shape> without_literal_zeros(const Shape& target, Value x) {
   constexpr int64_t kAnyFactor = 1 << 20;
+  if (std::count(target.begin(), target.end(), Dim(-1)) > 0) return target;  // No size beside a -1 can be 0.
   Ints may_be_zero;
   bool is_misread = false;
   for (int64_t axis = 0; axis < std::ssize(target); ++axis) {
