@@ -53,18 +53,6 @@ Value cast_complex(const Node& node) {
   return to == DType::kBool ? cast(z.re, to) | cast(z.im, to) : cast(z.re, to);
 }
 
-Value raise(const Node& node) {
-  const Parts base = parts_of(node.input(0));
-  const Constant* known = node.input(1).constant();
-  if (known != nullptr && known->numel() == 1 && node.input(1).rank() <= node.input(0).rank()) {
-    std::vector<double> exponent = known->doubles();
-    exponent.resize(2);
-    if (exponent[1] == 0 && exponent[0] == 2) return to_complex(base * base);
-    if (exponent[1] == 0 && exponent[0] == 3) return to_complex(base * base * base);
-  }
-  return to_complex(power(base, parts_of(cast(node.input(1), node.input(0).dtype()))));
-}
-
 Value single_result(const Node& node) {
   const auto input = [&](size_t index) { return parts_of(node.input(index)); };
   switch (node.op) {
@@ -111,11 +99,15 @@ Value single_result(const Node& node) {
     case Op::kSqrt:
       return to_complex(square_root(input(0)));
     case Op::kPow:
-      return raise(node);
+      return to_complex(power(input(0), input(1)));
     case Op::kSin:
       return to_complex(sine(input(0)));
     case Op::kCos:
       return to_complex(cosine(input(0)));
+    case Op::kSinh:
+      return to_complex(hyperbolic_sine(input(0)));
+    case Op::kCosh:
+      return to_complex(hyperbolic_cosine(input(0)));
     case Op::kEqual:
       return equal(input(0).re, input(1).re) & equal(input(0).im, input(1).im);
     case Op::kIsNaN:

@@ -97,4 +97,11 @@ Parts sine(const Parts& z) { return {op::Sin(z.re) * op::Cosh(z.im), op::Cos(z.r
 
 Parts cosine(const Parts& z) { return {op::Cos(z.re) * op::Cosh(z.im), -op::Sin(z.re) * op::Sinh(z.im)}; }
 
+Parts hyperbolic_sine(const Parts& z) {
+  const Parts swapped = sine({z.im, z.re});
+  return {swapped.im, swapped.re};
+}
+
+Parts hyperbolic_cosine(const Parts& z) { return cosine({-z.im, z.re}); }
+
 }  // namespace pt2onnx

@@ -25,5 +25,7 @@ Parts square_root(const Parts& z);
 Parts power(const Parts& base, const Parts& exponent);
 Parts sine(const Parts& z);
 Parts cosine(const Parts& z);
+Parts hyperbolic_sine(const Parts& z);
+Parts hyperbolic_cosine(const Parts& z);
 
 }  // namespace pt2onnx

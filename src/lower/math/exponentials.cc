@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "lower/lowering.h"
-#include "lower/math/complex_functions.h"
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
@@ -58,7 +57,7 @@ void register_exponentials(Registry& r) {
   r.add("exp prims::exp", op::Exp).promote(kFloat).complex();
   r.add("exp2 special_exp2 prims::exp2", exp2).promote(kFloat);
   r.add("expm1 special_expm1 prims::expm1", widened<expm1>).promote(kFloat);
-  r.add("log prims::log", real_or_complex<op::Log, complex_log>).promote(kFloat).complex();
+  r.add("log prims::log", op::Log).promote(kFloat).complex();
   r.add("log2 prims::log2", widened<logarithm<2>>).promote(kFloat);
   r.add("log10 prims::log10", widened<logarithm<10>>).promote(kFloat);
   r.add("log1p special_log1p prims::log1p", widened<log1p>).promote(kFloat);

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "lower/lowering.h"
-#include "lower/math/complex_functions.h"
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
@@ -20,7 +19,6 @@ Value power_by_squaring(Value x, uint64_t exponent) {
 }
 
 Value tensor_power(Value base, Value exponent) {
-  if (is_complex(base.dtype())) return complex_power(base, exponent);
   return base.dtype() == DType::kBool ? base | ~exponent : op::Pow(base, exponent);
 }
 
@@ -61,7 +59,7 @@ void register_powers(Registry& r) {
   r.add("pow.Tensor_Scalar", scalar_power).complex();
   r.add("pow.Tensor_Tensor pow.Scalar prims::pow", tensor_power).promote(Promote::kCommon).complex();
   r.add("float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar", float_power);
-  r.add("sqrt prims::sqrt", real_or_complex<op::Sqrt, complex_sqrt>).promote(Promote::kFloat).complex();
+  r.add("sqrt prims::sqrt", op::Sqrt).promote(Promote::kFloat).complex();
   r.add("rsqrt prims::rsqrt", rsqrt).promote(Promote::kFloat);
   r.add("prims::cbrt", widened<cube_root>).promote(Promote::kFloat);
   r.add("hypot prims::hypot", widened<hypot>).promote(Promote::kFloat);

@@ -1,7 +1,6 @@
 // Circular and hyperbolic functions.
 
 #include "lower/lowering.h"
-#include "lower/math/complex_functions.h"
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
@@ -25,15 +24,15 @@ Value atan2(Value y, Value x) {
 
 void register_trigonometry(Registry& r) {
   constexpr Promote kFloat = Promote::kFloat;
-  r.add("sin prims::sin", real_or_complex<op::Sin, complex_sin>).promote(kFloat).complex();
-  r.add("cos prims::cos", real_or_complex<op::Cos, complex_cos>).promote(kFloat).complex();
+  r.add("sin prims::sin", op::Sin).promote(kFloat).complex();
+  r.add("cos prims::cos", op::Cos).promote(kFloat).complex();
   r.add("tan prims::tan", op::Tan).promote(kFloat);
   r.add("asin arcsin prims::asin", op::Asin).promote(kFloat);
   r.add("acos arccos prims::acos", op::Acos).promote(kFloat);
   r.add("atan arctan prims::atan", op::Atan).promote(kFloat);
   r.add("atan2 arctan2 prims::atan2", widened<atan2>).promote(kFloat);
-  r.add("sinh prims::sinh", real_or_complex<op::Sinh, complex_sinh>).promote(kFloat).complex();
-  r.add("cosh prims::cosh", real_or_complex<op::Cosh, complex_cosh>).promote(kFloat).complex();
+  r.add("sinh prims::sinh", op::Sinh).promote(kFloat).complex();
+  r.add("cosh prims::cosh", op::Cosh).promote(kFloat).complex();
   r.add("tanh prims::tanh", op::Tanh).promote(kFloat);
   r.add("asinh arcsinh prims::asinh", op::Asinh).promote(kFloat);
   r.add("acosh arccosh prims::acosh", op::Acosh).promote(kFloat);

@@ -28,7 +28,12 @@ def iterated(z, c):
 
 test_complex = table(
     case("arithmetic", lambda a, b: (a + b, a - b, a * b, a / b, -a, 1 / a, a * 2j, a == a[0]), c64("n", 3), c64(3)),
-    case("functions", lambda z: (z.exp(), z.log(), z.sqrt(), z.sin(), z.cos(), z**2, z**z), c64("n"), opsets=(9, 20)),
+    case(
+        "functions",
+        lambda z: (z.exp(), z.log(), z.sqrt(), z.sin(), z.cos(), z.sinh(), z.cosh(), z**2, z**z),
+        c64("n"),
+        opsets=(9, 20),
+    ),
     case("cuts_and_extremes", lambda z: (z.log(), z.sqrt(), 1 / z), ON_THE_AXES, routes=("pt2",)),
     case("casts", lambda z, x: (z.to(torch.complex128), z.bool(), x.to(torch.complex64), z * x), c64("n"), f32("n")),
     case("moves", moves, c64("n", 4), i64(3, low=0, high=5), boolean("n"), routes=("traced",), opsets=(9, 20)),

@@ -97,6 +97,10 @@ def einsums(a, b):
     return torch.einsum("bij,bjk,ck->ic", a, b, b[0]), torch.einsum("bii->ib", b), torch.einsum("bij,ckl->lb", a, b)
 
 
+def branches(x):
+    return x[1:] if x.sum() > 0 else torch.cat([x, x]), x.reshape(x.size(1), -1)
+
+
 def random_moments(x):
     uniform, normal = torch.rand_like(x), torch.randn_like(x)
     return uniform.mean(), uniform.std(), normal.std(), normal.abs().mean(), (normal * torch.randn_like(x)).mean()
@@ -209,6 +213,7 @@ RULES = [
     rule("norms", norms, f32("n", 3, 4), f32(4), at=(16, 17, 23)),
     rule("einsums", einsums, f32("n", 2, 3), f32("n", 3, 3), at=(11, 12)),
     rule("products", lambda a, b: (a @ a.T, b @ b.T, b[0] @ b.T), f32("n", 3), i32("n", 3), at=(8, 10, 11)),
+    case("branches", branches, f32("n", "m"), routes=("scripted",), opsets=(7, 10, 11), sizes={"n": (2, 3, 4, 5)}),
     rule("random_moments", random_moments, f32(100, 100), at=(21, 22), atol=0.06),
     rule("quantized", quantized, f32("n", 50), at=(9, 10, NEWEST)),
 ]
