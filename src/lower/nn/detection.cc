@@ -43,7 +43,7 @@ Value roi_align(Value x, Value regions, const Scalar& scale, int64_t height, int
                        .output_height = height,
                        .output_width = width,
                        .sampling_ratio = std::max<int64_t>(sampling_ratio, 0),
-                       .spatial_scale = attribute_of(scale).is_known() ? scale.to_double() : 1});
+                       .spatial_scale = attribute_of(scale)});
 }
 
 Values roi_pool(Value x, Value regions, const Scalar& scale, int64_t height, int64_t width) {
