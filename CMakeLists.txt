@@ -24,10 +24,13 @@ target_link_libraries(internals INTERFACE dependencies)
 
 add_library(library STATIC ${library_sources})
 target_link_libraries(library PRIVATE internals)
+file(GLOB operator_rules src/lower/*/*.cc src/legalize/*/*.cc src/custom/*.cc)
+set_source_files_properties(${operator_rules} PROPERTIES COMPILE_OPTIONS ${light_optimization})
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(cli ${cli_sources})
 target_link_libraries(cli PRIVATE library internals)
+target_compile_options(cli PRIVATE ${light_optimization})
 set_target_properties(cli PROPERTIES OUTPUT_NAME pt2onnx)
 set_target_properties(library PROPERTIES OUTPUT_NAME pt2onnx)
 

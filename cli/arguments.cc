@@ -64,8 +64,10 @@ void add_custom_operator_options(CLI::App& command, ConvertOptions& options) {
       ->trigger_on_parse()
       ->option_text("DOMAIN=N");
   const auto add_fallback = [&](const char* flag, custom::AtenFallback mode, const char* help) {
-    return command.add_flag_callback(
-        flag, [&options, mode] { options.aten_fallback = mode; }, help);
+    return command
+        .add_flag_callback(
+            flag, [&options, mode] { options.aten_fallback = mode; }, help)
+        ->option_text(" ");
   };
   add_fallback("--aten-fallback", custom::AtenFallback::kUnsupported, "Write unsupported operators as ATen nodes")
       ->excludes(add_fallback("--aten-only", custom::AtenFallback::kAll, "Write every operator as an ATen node"));

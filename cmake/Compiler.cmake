@@ -20,6 +20,9 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=" AND CMAKE_CXX_COMPILER_ID STREQUAL "Cla
   add_compile_options("-fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizer_exceptions.txt")
 endif()
 
+# For code in which no conversion spends its time. It compiles twice as fast.
+set(light_optimization $<$<CONFIG:Release>:-Og>)
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Paths are hashed relative to the checkout, so that all checkouts share one cache.

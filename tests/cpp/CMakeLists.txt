@@ -11,6 +11,7 @@ list(TRANSFORM folders REPLACE "/.*" "")
 list(REMOVE_DUPLICATES folders)
 
 add_library(test_setup INTERFACE)
+target_compile_options(test_setup INTERFACE -O0)
 target_include_directories(test_setup INTERFACE .)
 target_link_libraries(test_setup INTERFACE library internals GTest::gtest_main)
 if(shared_sources)
