@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 import torch
 
 from pt2onnx._capture.axes import DynamicAxes, check_output_axes
+from pt2onnx._capture.scripted import needs_tracing
 from pt2onnx._errors import bad_argument
 from pt2onnx._job import Job, Request
 from pt2onnx._lowerings.registry import Lowerings
@@ -80,7 +81,7 @@ def export(
     autograd_inlining: bool = True,
     *,
     kwargs: Mapping[str, Any] | None = None,
-    dynamo: bool = True,
+    dynamo: bool | None = None,
     fallback: bool = False,
     dynamic_shapes: Any = None,
     external_data: bool | None = None,
@@ -130,6 +131,8 @@ def export(
     lowerings.add_registered()
     add_translations(custom_translation_table or {}, lowerings)
     given_names = names(input_names, "input_names")
+    if dynamo is None:
+        dynamo = not needs_tracing(model)
     request = Request(
         args, kwargs, given_names, dynamic_axes, dynamic_shapes, dynamo, fallback, training, autograd_inlining
     )

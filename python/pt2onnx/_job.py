@@ -61,6 +61,7 @@ class Job:
         self._training = context.training_flag(request.training, default=False if is_legacy else None)
         self._example = self._make_example(in_declared_order=is_legacy or bool(request.dynamic_axes))
         self.axes = self._make_axes()
+        dynamic.separate_namesakes(self.axes, self._example)
         with context.in_mode(self._model, self._training):
             self.captured = self._capture(folder)
         if self.captured.program:

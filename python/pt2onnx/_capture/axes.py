@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -89,11 +89,28 @@ def _pair_up(spec: Any, value: Any, found: dict[int, dict[int, Axis]]) -> None:
 
 def from_dynamic_shapes(dynamic_shapes: Any, example: Example) -> Axes:
     found: dict[int, dict[int, Axis]] = {}
+    # As torch.export binds them: in declared order, and all that a `*` parameter takes as one.
     arguments = example.by_name()
-    in_order = {**{name: arguments[name] for name in example.parameters if name in arguments}, **arguments}
-    _pair_up(dynamic_shapes, in_order, found)
+    bound = {name: arguments[name] for name in example.parameters if name in arguments}
+    if rest := example.args[len(example.parameters) :]:
+        bound[example.rest] = rest
+    _pair_up(dynamic_shapes, bound | example.kwargs, found)
     inputs = {position: found[id(tensor)] for position, tensor in enumerate(example.tensors()) if id(tensor) in found}
     return Axes(inputs, shapes=pytree.tree_map_only(str, _dynamic, dynamic_shapes))
+
+
+def separate_namesakes(axes: Axes, example: Example) -> None:
+    """Axes with one name are taken to be equal, which the example may disprove."""
+    tensors = example.tensors()
+    sizes: dict[str, list[int]] = {}
+    for position, named in axes.inputs.items():
+        for index, axis in named.items():
+            size, seen = tensors[position].shape[index], sizes.setdefault(axis.name, [])
+            seen += [size] * (size not in seen)
+            if axis.name and size != seen[0]:
+                named[index] = replace(axis, name=f"{axis.name}_{seen.index(size)}")
+                message = f"the axes named `{axis.name}` differ in the example, so one is now `{named[index].name}`"
+                warn(Diagnostic("warning", "axis-renamed", message, "give one name only to axes that are always equal"))
 
 
 def check_output_axes(axes: Axes, report: Report) -> None:

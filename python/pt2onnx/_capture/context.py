@@ -97,7 +97,12 @@ def left_as_it_was(model: object, *, runs: bool) -> Iterator[None]:
 
 def capture_failed(tool: str, error: Exception, advice: str) -> CaptureError:
     summary = "\n".join(str(error).strip().splitlines()[:8])
-    libraries = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep, "<")
+    libraries: tuple[str, ...] = (
+        os.path.dirname(torch.__file__) + os.sep,
+        os.path.dirname(os.path.dirname(__file__)) + os.sep,
+        "<",
+    )
+    libraries += (contextlib.__file__,)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(libraries)]
     file, line = (frames[-1].filename, frames[-1].lineno or 0) if frames else ("", 0)
     message = f"{tool} could not capture the model: {type(error).__name__}: {summary}"

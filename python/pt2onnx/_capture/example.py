@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -19,6 +19,7 @@ class Example:
     args: tuple[Any, ...]
     kwargs: dict[str, Any] = field(default_factory=dict)
     parameters: tuple[str, ...] = ()  #: The names of the positional parameters, where they are known.
+    rest: str = "args"  #: The name of the `*` parameter.
 
     def leaves(self) -> list[Any]:
         return pytree.tree_leaves((self.args, self.kwargs))
@@ -28,10 +29,10 @@ class Example:
 
     def with_leaves(self, leaves: list[Any]) -> Example:
         args, kwargs = pytree.tree_unflatten(leaves, pytree.tree_structure((self.args, self.kwargs)))
-        return Example(args, kwargs, self.parameters)
+        return replace(self, args=args, kwargs=kwargs)
 
     def by_name(self) -> dict[str, Any]:
-        names = [*self.parameters, *(f"args_{i}" for i in range(len(self.args) - len(self.parameters)))]
+        names = [*self.parameters, *(f"{self.rest}_{i}" for i in range(len(self.args) - len(self.parameters)))]
         return {**dict(zip(names, self.args, strict=False)), **self.kwargs}
 
     def leaf_names(self) -> list[str]:
@@ -46,14 +47,11 @@ class Example:
         """Another call, with its arguments arranged as in this one. Those without tensors may be left out."""
         own = self.by_name()
         fixed = {name: value for name, value in own.items() if not tensors_in(value)}
-        given = {**fixed, **Example(args, dict(kwargs), self.parameters).by_name()}
+        given = {**fixed, **replace(self, args=args, kwargs=dict(kwargs)).by_name()}
         if given.keys() != own.keys():
             raise bad_argument(f"the model was exported with the arguments {list(own)}, not {list(given)}")
-        values = [given[name] for name in own]
-        count = len(self.args)
-        return Example(
-            tuple(values[:count]), dict(zip(list(own)[count:], values[count:], strict=True)), self.parameters
-        )
+        values = [given[name] for name in own][: len(self.args)]
+        return Example(tuple(values), dict(zip(list(own)[count:], values[count:], strict=True)), self.parameters)
 
 
 def _accepts(signature: inspect.Signature, args: tuple[Any, ...], keywords: Any) -> bool:
@@ -108,4 +106,5 @@ def example_for(
     if in_declared_order:
         kwargs = {**{name: kwargs[name] for name in signature.parameters if name in kwargs}, **kwargs}
     positional = [item.name for item in signature.parameters.values() if item.kind <= item.POSITIONAL_OR_KEYWORD]
-    return _without_repeats(Example(args, kwargs, tuple(positional)))
+    rest = next((item.name for item in signature.parameters.values() if item.kind == item.VAR_POSITIONAL), "args")
+    return _without_repeats(Example(args, kwargs, tuple(positional), rest))

@@ -69,6 +69,14 @@ def _save(script: Any, path: str) -> None:
         ) from error
 
 
+def needs_tracing(model: object) -> bool:
+    """Whether it has parts that torch.export cannot enter: TorchScript, or an int8 module's packed weights."""
+    modules = model.modules() if isinstance(model, torch.nn.Module) else ()
+    return any(
+        isinstance(module, torch.jit.ScriptModule) or ".nn.quantized." in type(module).__module__ for module in modules
+    )
+
+
 def inputs_mask(example: Example, name_count: int) -> list[bool]:
     """Numbers are fixed, unless there are names to spare for them: PyTorch's tracing exporter makes them inputs."""
     kinds = (torch.Tensor, int, float) if name_count > len(example.tensors()) else torch.Tensor

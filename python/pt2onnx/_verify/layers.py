@@ -17,6 +17,9 @@ from pt2onnx._lowerings import calls
 from pt2onnx._program import open_session
 from pt2onnx._verify.compare import Difference, compare, flattened, tolerance_for
 
+#: Among equal values, their indices may be any.
+_FREE_TO_BREAK_TIES = {f"aten::{name}" for name in ("topk", "sort", "kthvalue", "median", "nanmedian", "mode")}
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -57,6 +60,8 @@ def _check(watched: _core.WatchedCall, values: Mapping[str, torch.Tensor]) -> Di
     # A lowering may leave out results, and an in-place form's is cast when it is stored.
     if len(actual) != len(expected) or not actual:
         return None
+    if watched.call.name in _FREE_TO_BREAK_TIES:
+        actual, expected = actual[:1], expected[:1]
     if watched.call.name.endswith("_"):
         actual = [a.to(b.dtype) for a, b in zip(actual, expected, strict=True)]
     differences = [compare(a, b, tolerance) for a, b in zip(actual, expected, strict=True) if b.numel()]

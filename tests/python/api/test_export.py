@@ -85,6 +85,25 @@ def test_dynamic_shapes_take_strings_and_dims():
     assert_same(program(*args), Two()(*args))
 
 
+@both_captures
+def test_axes_with_one_name_are_equal_unless_the_example_differs(dynamo):
+    class Join(nn.Module):
+        def forward(self, *parts):
+            return torch.cat(parts)
+
+    with pytest.warns(pt2onnx.ConversionWarning, match="n_1"):
+        args = (torch.ones(2), torch.ones(2), torch.ones(3))
+        program = pt2onnx.export(Join(), args, dynamic_shapes=(({0: "n"},) * 3,), dynamo=dynamo)
+    assert ports(program)[:3] == ["parts_0: float32[n]", "parts_1: float32[n]", "parts_2: float32[n_1]"]
+
+
+def test_what_only_tracing_can_capture_is_traced():
+    x = torch.randn(2, 3)
+    model = nn.Sequential(torch.jit.script(nn.Linear(3, 2)))
+    assert_same(pt2onnx.export(model, x)(x), model(x))
+    assert pt2onnx.export(torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(3, 2))), x).report.nodes
+
+
 def test_bad_dynamic_axes_are_errors():
     with pytest.raises(pt2onnx.BadInputError, match="`imput`"):
         export_net(input_names=["input"], dynamic_axes={"imput": [0]})
