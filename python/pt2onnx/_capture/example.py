@@ -51,7 +51,7 @@ class Example:
         if given.keys() != own.keys():
             raise bad_argument(f"the model was exported with the arguments {list(own)}, not {list(given)}")
         values = [given[name] for name in own][: len(self.args)]
-        return Example(tuple(values), dict(zip(list(own)[count:], values[count:], strict=True)), self.parameters)
+        return replace(self, args=tuple(values), kwargs={name: given[name] for name in self.kwargs})
 
 
 def _accepts(signature: inspect.Signature, args: tuple[Any, ...], keywords: Any) -> bool:
