@@ -9,7 +9,6 @@ import sys
 import tempfile
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -17,7 +16,7 @@ import torch
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "python"))
 
 from harness import ROOT, run_cli
-from operator_samples.samples import OPERATORS, draw
+from operator_samples.samples import OPERATORS, Sample, draw
 from operator_samples.trial import Trial, UncapturedError
 
 SAMPLES_PER_OPERATOR = 3
@@ -45,27 +44,30 @@ def base_name(overload: str) -> str:
     return overload.removeprefix("aten::").split(".")[0]
 
 
-def measurements() -> Iterator[tuple[set[str], int]]:
-    """The operators and the oldest opset of each sample that converts."""
-    for name in OPERATORS:
-        for sample in draw(name, torch.float32, SAMPLES_PER_OPERATOR) or draw(name, torch.int64, SAMPLES_PER_OPERATOR):
-            with tempfile.TemporaryDirectory() as folder, torch.no_grad():
-                try:
-                    arguments = Trial(sample, "pt2", dynamic=False).capture(Path(folder))
-                except UncapturedError:
-                    continue
-                report = json.loads(run_cli("inspect", *arguments, "--json", status=None).stdout)
-            if report["oldest_opset"]:
-                yield {base_name(use["name"]) for use in report["operators"]}, report["oldest_opset"]
+def measure(sample: Sample, route: str, known: set[str]) -> tuple[str, int] | None:
+    """The operator and its oldest opset, if the sample is captured as just one and converts."""
+    with tempfile.TemporaryDirectory() as folder, torch.no_grad():
+        try:
+            arguments = Trial(sample, route, dynamic=False).capture(Path(folder))
+        except UncapturedError:
+            return None
+        report = json.loads(run_cli("inspect", *arguments, "--json", status=None).stdout)
+    names = {base_name(use["name"]) for use in report.get("operators", [])}
+    names = {name if name in known else re.sub("_$|_copy$", "", name) for name in names} & known
+    return (names.pop(), report["oldest_opset"]) if len(names) == 1 and report["oldest_opset"] else None
 
 
 def oldest_opsets(known: set[str]) -> dict[str, set[int]]:
     opsets = defaultdict(set)
-    for names, opset in measurements():
-        names = {name if name in known else re.sub("_$|_copy$", "", name) for name in names}
-        names = {name for name in names if name in known and "assert" not in name}
-        if len(names) == 1:
-            opsets[names.pop()].add(opset)
+    for name in OPERATORS:
+        for sample in draw(name, torch.float32, SAMPLES_PER_OPERATOR) or draw(name, torch.int64, SAMPLES_PER_OPERATOR):
+            found = [measure(sample, "traced", known)]
+            # Tracing is much quicker, but it records some operators as their parts.
+            wanted = name.removeprefix("nn.functional.")
+            if wanted in known and not (found[0] and found[0][0] == wanted):
+                found.append(measure(sample, "pt2", known))
+            for operator, opset in filter(None, found):
+                opsets[operator].add(opset)
     return opsets
 
 

@@ -24,6 +24,7 @@ Value sum(Value x, const std::optional<Ints>& dims, bool keep, std::optional<DTy
 
 /// Undoes a broadcast.
 Value sum_to_size(Value x, const Shape& shape) {
+  if (shape.empty()) return sum(x, {}, false, {});
   const int64_t added = x.rank() - std::ssize(shape);
   require(added >= 0, "{} does not broadcast to {}", shape, x.shape());
   Ints axes = iota(0, added);

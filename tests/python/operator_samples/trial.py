@@ -1,6 +1,7 @@
 """Converts one sample and holds the file against eager PyTorch."""
 
 import contextlib
+import functools
 import re
 import tempfile
 from pathlib import Path
@@ -77,9 +78,10 @@ class Trial:
         if done.returncode == 1:
             raise RefusedError(done.stderr)
         assert done.returncode == 0, f"opset {opset}: {done.stderr}"
+        load = functools.cache(lambda: Written(path))
         for inputs in (self.inputs, _shrunk(self.inputs)) if self.dynamic else (self.inputs,):
             try:
-                self._compare(Written(path).run(*inputs), inputs)
+                self._compare(load().run(*inputs), inputs)
             except Exception as error:
                 if self._capture_is_right(arguments[0], inputs):
                     raise AssertionError(f"opset {opset}, {[list(x.shape) for x in inputs]}: {error}") from error
