@@ -36,9 +36,7 @@ double attribute_of(const Scalar& scale) { return scale.is_known() ? scale.to_do
 Value roi_align(Value x, Value regions, const Scalar& scale, int64_t height, int64_t width, int64_t sampling_ratio,
                 bool aligned) {
   if (regions.known_empty()) return zeros({0, x.size(1), height, width}, x.dtype());
-  const Value corners = corners_of(regions, scale, x.dtype());
-  // A feature pyramid works its scales out from the image's size.
-  return op::RoiAlign(x, scale.is_known() ? corners : corners * scale, images_of(regions),
+  return op::RoiAlign(x, corners_of(regions, scale, x.dtype()), images_of(regions),
                       {.coordinate_transformation_mode = aligned ? "half_pixel" : "output_half_pixel",
                        .output_height = height,
                        .output_width = width,
