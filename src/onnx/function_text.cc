@@ -54,8 +54,9 @@ custom::Literal literal_of(const onnx::AttributeProto& proto) {
     case onnx::AttributeProto::TENSOR:
       return tensor_of(proto.t());
     default:
-      throw Error(kBadFile, "the attribute `{}` is not a number, a string, a list of them or a tensor", proto.name());
+      break;
   }
+  throw Error(kBadFile, "the attribute `{}` is not a number, a string, a list of them or a tensor", proto.name());
 }
 
 OnnxFunction::Step step_of(const onnx::NodeProto& proto) {
