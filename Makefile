@@ -45,8 +45,10 @@ lint: $(VENV)/build.installed $(VENV)/lint.installed ## Check formatting, types 
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	cmake --preset dev >/dev/null
-	git ls-files -z 'src/*.cc' 'cli/*.cc' 'python/*.cc' | xargs -0 -P $(JOBS) -n 8 clang-tidy --quiet -p build/dev
+	rm -rf build/lint
+	cmake --preset lint >/dev/null
+	find build/lint -name 'unity_*.cxx' -print0 | xargs -0 -P $(JOBS) -n 1 clang-tidy --quiet -p build/lint
+	git ls-files -z 'fuzz/*.cc' 'examples/*.cc' | xargs -0 -P $(JOBS) -I{} clang-tidy --quiet {} -- -std=c++20 -Isrc -Iinclude -Ifuzz
 
 format: $(VENV)/lint.installed ## Format the C++ and Python sources
 	git ls-files -z '*.cc' '*.h' | xargs -0 clang-format -i

@@ -23,6 +23,31 @@ endif()
 # For code in which no conversion spends its time. It compiles twice as fast.
 set(light_optimization $<$<CONFIG:Release>:-Og>)
 
+# With CMAKE_UNITY_BUILD each folder of a target is compiled as one file, which is several times less work.
+function(group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE folder)
+    cmake_path(GET folder PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# The option goes on the groups' generated files, since a source with options of its own would leave its group.
+function(optimize_lightly target group_pattern)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_source_file_property(group "${source}" UNITY_GROUP)
+    if(group MATCHES "${group_pattern}")
+      set(unity_file "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx")
+      set_source_files_properties("${unity_file}" PROPERTIES COMPILE_OPTIONS ${light_optimization})
+    endif()
+  endforeach()
+endfunction()
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Paths are hashed relative to the checkout, so that all checkouts share one cache.

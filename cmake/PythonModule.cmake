@@ -13,6 +13,8 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+group_by_folder(_core)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(_core PRIVATE library internals)
 # The onnx package, in the same process, has a libonnx of its own.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

@@ -10,7 +10,7 @@
 namespace pt2onnx::interpreter {
 namespace {
 
-using Kind = Expr::Kind;
+using ExprKind = Expr::Kind;
 
 constexpr std::string_view kHigherOrder = "higher_order::";
 
@@ -31,9 +31,9 @@ class LocationScope {
 void collect_recorded(const Function& function, const std::vector<Expr>& targets,
                       std::vector<const RecordedType*>& types) {
   for (const Expr& target : targets) {
-    if (target.kind == Kind::kList) {
+    if (target.kind == ExprKind::kList) {
       collect_recorded(function, target.operands, types);
-    } else if (target.kind == Kind::kVariable) {
+    } else if (target.kind == ExprKind::kVariable) {
       const std::optional<RecordedType>& recorded = function.variables.at(target.variable).recorded;
       types.push_back(recorded ? &*recorded : nullptr);
     }
@@ -160,15 +160,15 @@ bool Evaluator::attempt(const std::string& operator_name, FunctionRef<void()> ac
 
 Item Evaluator::evaluate(const Expr& expr, const std::vector<Expr>& targets) {
   switch (expr.kind) {
-    case Kind::kVariable: {
+    case ExprKind::kVariable: {
       const Item& item = variable(expr.variable).item;
       return item.is(Item::Kind::kUnset) ? item.checked() : item;
     }
-    case Kind::kLiteral:
+    case ExprKind::kLiteral:
       return load_literal(*expr.literal);
-    case Kind::kGlobal:
+    case ExprKind::kGlobal:
       return Item::global(expr.name);
-    case Kind::kSubgraph:
+    case ExprKind::kSubgraph:
       return Item::function(*expr.function);
     default:
       break;
@@ -176,30 +176,31 @@ Item Evaluator::evaluate(const Expr& expr, const std::vector<Expr>& targets) {
   const Nested nested;
   Items operands;
   // A method is called on its owner, without making an item of the method itself.
-  const bool is_method_call = expr.kind == Kind::kCall && expr.operands.at(0).kind == Kind::kAttribute;
+  const bool is_method_call = expr.kind == ExprKind::kCall && expr.operands.at(0).kind == ExprKind::kAttribute;
   for (const Expr& operand : expr.operands) {
     operands.push_back(evaluate(is_method_call && operands.empty() ? operand.operands.at(0) : operand));
   }
-  if (expr.kind == Kind::kList) return new_list(std::move(operands));
-  if (expr.kind == Kind::kTuple) return Item::tuple(std::move(operands));
+  if (expr.kind == ExprKind::kList) return new_list(std::move(operands));
+  if (expr.kind == ExprKind::kTuple) return Item::tuple(std::move(operands));
 
   Item result = Item::failed();
-  const std::string name = expr.kind == Kind::kOperator ? overload_name(expr.name, expr.overload.value_or("")) : "";
+  const std::string name = expr.kind == ExprKind::kOperator ? overload_name(expr.name, expr.overload.value_or("")) : "";
   attempt(name, [&] { result = apply(expr, operands, targets); });
   return result;
 }
 
 Item Evaluator::apply(const Expr& expr, const Items& operands, const std::vector<Expr>& targets) {
-  if (expr.kind == Kind::kDict) return dict_with(operands);
-  if (expr.kind == Kind::kCall) return apply_call(expr, operands);
+  if (expr.kind == ExprKind::kDict) return dict_with(operands);
+  if (expr.kind == ExprKind::kCall) return apply_call(expr, operands);
   const bool is_cast =
-      expr.kind == Kind::kBuiltin && expr.type && (expr.name == "annotate" || expr.name == "unchecked_cast");
+      expr.kind == ExprKind::kBuiltin && expr.type && (expr.name == "annotate" || expr.name == "unchecked_cast");
   if (is_cast) return annotated(narrowed(Arguments(operands)[0], *expr.type), *expr.type);
   return flow_.for_alternatives(operands, [&](const Items& chosen) {
     const Arguments arguments(chosen);
-    if (expr.kind == Kind::kAttribute) return attribute_of(arguments[0], expr.name);
-    if (expr.kind == Kind::kSubscript) return subscript(arguments[0], arguments[1]);
-    return expr.kind == Kind::kBuiltin ? apply_builtin(expr, chosen, targets) : apply_operator(expr, chosen, targets);
+    if (expr.kind == ExprKind::kAttribute) return attribute_of(arguments[0], expr.name);
+    if (expr.kind == ExprKind::kSubscript) return subscript(arguments[0], arguments[1]);
+    return expr.kind == ExprKind::kBuiltin ? apply_builtin(expr, chosen, targets)
+                                           : apply_operator(expr, chosen, targets);
   });
 }
 
@@ -244,7 +245,7 @@ Item Evaluator::apply_call(const Expr& expr, const Items& operands) {
   return flow_.for_alternatives({operands.front()}, [&](const Items& chosen) -> Item {
     const Item& first = chosen.front().checked();
     Items arguments(operands.begin() + 1, operands.end());
-    if (callee.kind != Kind::kAttribute) {
+    if (callee.kind != ExprKind::kAttribute) {
       const Function* function = first.is(Item::Kind::kGlobal) ? function_named(first.text()) : nullptr;
       return call_item(first, function != nullptr ? in_order(*function, arguments, expr.operands) : arguments);
     }

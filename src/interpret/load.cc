@@ -6,7 +6,7 @@
 namespace pt2onnx::interpreter {
 namespace {
 
-using Kind = Data::Kind;
+using DataKind = Data::Kind;
 
 std::string child_path(const std::string& path, const std::string& name) {
   return path.empty() ? name : path + "." + name;
@@ -35,7 +35,7 @@ const Function* Evaluator::function_named(const std::string& name) const {
 }
 
 Item Evaluator::load_literal(const Data& data) {
-  if (data.kind == Kind::kTensor) {
+  if (data.kind == DataKind::kTensor) {
     const SavedTensor& saved = *data.tensor;
     Tensor* tensor = tensors_.load(data, saved.name);
     tensor->is_traced_number =
@@ -43,28 +43,28 @@ Item Evaluator::load_literal(const Data& data) {
         (saved.dtype == DType::kFloat64 || saved.dtype == DType::kInt64 || saved.dtype == DType::kComplex128);
     return tensor;
   }
-  if (data.kind < Kind::kTensor) return plain_item(data);
+  if (data.kind < DataKind::kTensor) return plain_item(data);
   // Unlike attributes, a literal list is a new one each time.
   const Temporarily<std::map<const Data*, Item>> scope(loaded_, {});
   return load(data, "");
 }
 
 Item Evaluator::load(const Data& data, const std::string& path) {
-  if (data.kind < Kind::kTensor) return plain_item(data);
-  if (data.kind == Kind::kTensor) return tensors_.load(data, data.tensor->name.empty() ? path : data.tensor->name);
+  if (data.kind < DataKind::kTensor) return plain_item(data);
+  if (data.kind == DataKind::kTensor) return tensors_.load(data, data.tensor->name.empty() ? path : data.tensor->name);
   if (const auto found = loaded_.find(&data); found != loaded_.end()) return found->second;
   const Nested nested;
-  if (data.kind == Kind::kObject) return loaded_[&data] = load_object(data, path);
-  if (data.kind == Kind::kEnum) return enum_member(class_named(data.text), load(only_item(data), path));
+  if (data.kind == DataKind::kObject) return loaded_[&data] = load_object(data, path);
+  if (data.kind == DataKind::kEnum) return enum_member(class_named(data.text), load(only_item(data), path));
   Items items;
   for (size_t i = 0; i < data.items.size(); ++i) {
-    const std::string name = data.kind == Kind::kDict && i % 2 == 1 ? message_of(items.back()) : std::to_string(i);
+    const std::string name = data.kind == DataKind::kDict && i % 2 == 1 ? message_of(items.back()) : std::to_string(i);
     items.push_back(load(*data.items[i], path.empty() ? "" : child_path(path, name)));
   }
-  if (data.kind == Kind::kDict && items.size() % 2 == 1)
+  if (data.kind == DataKind::kDict && items.size() % 2 == 1)
     throw Error(kBadFile, "the file is damaged: a key has no value");
-  if (data.kind == Kind::kTuple) return loaded_[&data] = Item::tuple(std::move(items));
-  return loaded_[&data] = data.kind == Kind::kList ? new_list(std::move(items)) : new_dict(std::move(items));
+  if (data.kind == DataKind::kTuple) return loaded_[&data] = Item::tuple(std::move(items));
+  return loaded_[&data] = data.kind == DataKind::kList ? new_list(std::move(items)) : new_dict(std::move(items));
 }
 
 Item Evaluator::load_object(const Data& data, const std::string& path) {
@@ -77,7 +77,7 @@ Item Evaluator::load_object(const Data& data, const std::string& path) {
     for (auto& [name, cell] : object->attributes) state_.watch_attribute(child_path(path, name), cell);
     return object;
   }
-  for (size_t i = 0; state.kind == Kind::kDict && i + 1 < state.items.size(); i += 2) {
+  for (size_t i = 0; state.kind == DataKind::kDict && i + 1 < state.items.size(); i += 2) {
     const std::string& name = state.items[i]->text;
     Cell& cell = object->attributes[name];
     cell.item = load(*state.items[i + 1], child_path(path, name));

@@ -7,14 +7,15 @@
 namespace pt2onnx::interpreter {
 namespace {
 
-using Kind = Statement::Kind;
+using StatementKind = Statement::Kind;
 
 /// Loops that would make more copies of a statement than this become a Loop instead.
 constexpr int64_t kMostUnrolled = 2048;
 
 bool always_raises(const std::vector<Statement>& block) {
   return std::any_of(block.begin(), block.end(), [](const Statement& statement) {
-    if (statement.kind == Kind::kIf) return always_raises(statement.body) && always_raises(statement.otherwise);
+    if (statement.kind == StatementKind::kIf)
+      return always_raises(statement.body) && always_raises(statement.otherwise);
     return statement.value.kind == Expr::Kind::kOperator && statement.value.name == "prim::RaiseException";
   });
 }
@@ -104,16 +105,17 @@ void Evaluator::run(const std::vector<Statement>& block) {
 void Evaluator::run(const Statement& statement) {
   const Nested nested;
   frame_->position = statement.position;
-  if (statement.kind == Kind::kAssign || statement.kind == Kind::kUnpack) return run_assignment(statement);
-  if (statement.kind == Kind::kDefine) {
+  if (statement.kind == StatementKind::kAssign || statement.kind == StatementKind::kUnpack)
+    return run_assignment(statement);
+  if (statement.kind == StatementKind::kDefine) {
     frame_->nested_function = statement.value.function.get();
     return run_assignment(statement);
   }
   const bool is_done = attempt("", [&] {
-    if (statement.kind == Kind::kIf) run_if(statement);
-    if (statement.kind == Kind::kFor) run_for(statement);
-    if (statement.kind == Kind::kWhile) run_while(statement);
-    if (statement.kind == Kind::kWith) run_with(statement);
+    if (statement.kind == StatementKind::kIf) run_if(statement);
+    if (statement.kind == StatementKind::kFor) run_for(statement);
+    if (statement.kind == StatementKind::kWhile) run_while(statement);
+    if (statement.kind == StatementKind::kWith) run_with(statement);
   });
   if (!is_done) give_up(statement);
 }
@@ -129,7 +131,7 @@ void Evaluator::run_assignment(const Statement& statement) {
   const Item item = evaluate(statement.value, statement.targets);
   if (statement.targets.empty()) return;
   const Expr& first = statement.targets.front();
-  if (statement.kind != Kind::kUnpack && first.kind == Expr::Kind::kVariable) {
+  if (statement.kind != StatementKind::kUnpack && first.kind == Expr::Kind::kVariable) {
     assign(first, item);
     const bool is_weight =
         program_.exported && statement.value.kind == Expr::Kind::kLiteral && item.is(Item::Kind::kTensor);
@@ -139,7 +141,7 @@ void Evaluator::run_assignment(const Statement& statement) {
     return;
   }
   const auto store = [&] {
-    statement.kind == Kind::kUnpack ? unpack_into(statement.targets, item) : assign(first, item);
+    statement.kind == StatementKind::kUnpack ? unpack_into(statement.targets, item) : assign(first, item);
   };
   if (!attempt("", store)) give_up(statement);
 }

@@ -102,7 +102,7 @@ Shape each_element(const Node& node, const ValueType& type) {
   return result;
 }
 
-Dim reduced(Op op, const Shape& elements) {
+Dim reduced_elements(Op op, const Shape& elements) {
   Dim total = elements.empty() ? Dim::unknown() : elements.front();
   for (size_t i = 1; i < elements.size(); ++i) {
     if (op == Op::kReduceSum) total = total + elements[i];
@@ -157,7 +157,7 @@ std::vector<Shape> contents_of(const Node& node, const std::vector<ValueType>& t
     case Op::kReduceProd:
     case Op::kReduceSum:
       if (x.contents() == nullptr || x.dtype() != DType::kInt64 || product(types.front().shape) != 1) return {};
-      return {{reduced(node.op, *x.contents())}};
+      return {{reduced_elements(node.op, *x.contents())}};
     case Op::kConcat:
     case Op::kExpand:
     case Op::kGather:

@@ -45,7 +45,7 @@ ValueType split_to_sequence(Node& node) {
   return {x.dtype(), with_size(x.shape(), axis, length), true, ceil_div(x.size(axis), each)};
 }
 
-ValueType concatenated(Node& node) {
+ValueType joined_items(Node& node) {
   const Value items = node.input(0);
   const Dim count = items.type().length;
   require(count != 0, "an empty list of tensors cannot be joined");
@@ -114,7 +114,7 @@ Types sequence_or_control(Node& node) {
     case Op::kSplitToSequence:
       return {split_to_sequence(node)};
     case Op::kConcatFromSequence:
-      return {concatenated(node)};
+      return {joined_items(node)};
     case Op::kIf:
       return branches(node);
     case Op::kLoop:

@@ -7,7 +7,7 @@
 namespace pt2onnx::interpreter {
 namespace {
 
-using Kind = SizeExpr::Kind;
+using SizeKind = SizeExpr::Kind;
 
 struct Input {
   const Parameter* parameter = nullptr;
@@ -29,13 +29,13 @@ struct Affine {
 };
 
 std::optional<Affine> as_affine(const SizeExpr& size) {
-  if (size.kind == Kind::kSymbol) return Affine{size.symbol};
-  if ((size.kind != Kind::kAdd && size.kind != Kind::kMul) || size.operands.size() != 2) return std::nullopt;
-  const size_t at = size.operands[0].kind == Kind::kNumber ? 0 : 1;
+  if (size.kind == SizeKind::kSymbol) return Affine{size.symbol};
+  if ((size.kind != SizeKind::kAdd && size.kind != SizeKind::kMul) || size.operands.size() != 2) return std::nullopt;
+  const size_t at = size.operands[0].kind == SizeKind::kNumber ? 0 : 1;
   std::optional<Affine> affine = as_affine(size.operands[1 - at]);
-  if (!affine || size.operands[at].kind != Kind::kNumber) return std::nullopt;
+  if (!affine || size.operands[at].kind != SizeKind::kNumber) return std::nullopt;
   const Dim number = size.operands[at].number;
-  if (size.kind == Kind::kAdd) return Affine{affine->symbol, affine->factor, (affine->shift + number).value()};
+  if (size.kind == SizeKind::kAdd) return Affine{affine->symbol, affine->factor, (affine->shift + number).value()};
   if (number == 0) return std::nullopt;
   return Affine{affine->symbol, (affine->factor * number).value(), (affine->shift * number).value()};
 }
@@ -85,7 +85,7 @@ class AxisBinder {
         for (const Input& input : inputs) {
           for (size_t axis = 0; input.is_tensor() && axis < input.recorded->sizes.size(); ++axis) {
             const bool has_turn = is_given == (input.given_axis(axis) != nullptr) &&
-                                  is_whole == (input.recorded->sizes[axis].kind == Kind::kSymbol);
+                                  is_whole == (input.recorded->sizes[axis].kind == SizeKind::kSymbol);
             if (has_turn) bound_[{&input, axis}] = bind(input, axis);
           }
         }
@@ -102,7 +102,7 @@ class AxisBinder {
   Dim integer_input(const Input& input, Value value) {
     const std::vector<SizeExpr>& recorded = input.recorded->sizes;
     const bool is_new =
-        recorded.size() == 1 && recorded[0].kind == Kind::kSymbol && sizes_.evaluate(recorded[0]).is_unknown();
+        recorded.size() == 1 && recorded[0].kind == SizeKind::kSymbol && sizes_.evaluate(recorded[0]).is_unknown();
     if (!is_new) return to_dim(value);
     const Dim symbol = Builder::current().input_symbol(input.name, range_of(recorded[0].symbol, INT64_MIN));
     Builder::current().define_symbol(symbol, value);
@@ -147,7 +147,7 @@ class AxisBinder {
     const Dim known = sizes_.evaluate(recorded);
     if (!known.is_unknown()) return confirm(input, axis, known);
     const std::optional<Affine> affine = as_affine(recorded);
-    const Range range = recorded.kind == Kind::kSymbol ? range_of(recorded.symbol) : Range{.min = 0};
+    const Range range = recorded.kind == SizeKind::kSymbol ? range_of(recorded.symbol) : Range{.min = 0};
     const auto user_name = graph_.axis_names.find(recorded.symbol);
     const std::string name = given != nullptr                       ? given->name
                              : user_name != graph_.axis_names.end() ? user_name->second

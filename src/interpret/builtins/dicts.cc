@@ -18,7 +18,7 @@ size_t position_of(const Item& dict, const Item& key) {
   return position;
 }
 
-void replace(const Item& dict, Items entries) {
+void set_entries(const Item& dict, Items entries) {
   heap().mutate(dict.cell(), Item::group(Item::Kind::kEntries, std::move(entries)));
 }
 
@@ -27,7 +27,7 @@ void set(const Item& dict, const Item& key, const Item& value) {
   const size_t position = position_of(dict, key);
   if (position == entries.size()) entries.insert(entries.end(), {key, {}});
   entries[position + 1] = value;
-  replace(dict, std::move(entries));
+  set_entries(dict, std::move(entries));
 }
 
 /// A key that the inputs decide gives a choice among the values that it may have.
@@ -49,14 +49,14 @@ Item look_up(const Item& dict, const Item& key, std::optional<Item> fallback) {
   return subscript(Item::tuple(std::move(candidates)), to_dim(position, {.min = 0}));
 }
 
-Item pop(const Arguments& a) {
+Item pop_entry(const Arguments& a) {
   Items entries = entries_of(a[0]);
   const size_t position = position_of(a[0], a[1]);
   if (position == entries.size()) return look_up(a[0], a[1], a.size() > 2 ? std::optional(a[2]) : std::nullopt);
   Item value = entries[position + 1];
   const auto entry = entries.begin() + static_cast<int64_t>(position);
   entries.erase(entry, entry + 2);
-  replace(a[0], std::move(entries));
+  set_entries(a[0], std::move(entries));
   return value;
 }
 
@@ -64,7 +64,7 @@ Item pop(const Arguments& a) {
 Item pop_item(const Arguments& a) {
   const Items entries = entries_of(a[0]);
   if (entries.empty()) throw Raised{"popitem(): dictionary is empty"};
-  replace(a[0], {entries.begin() + 2, entries.end()});
+  set_entries(a[0], {entries.begin() + 2, entries.end()});
   return Item::tuple({entries[0], entries[1]});
 }
 
@@ -75,7 +75,7 @@ Item listed(const Item& dict, Item (*make)(const Item& key, const Item& value)) 
   return new_list(std::move(items));
 }
 
-Item contains(const Arguments& a) {
+Item has_key(const Arguments& a) {
   const Items& entries = entries_of(a[0]);
   Scalar found = false;
   for (size_t i = 0; i < entries.size(); i += 2) found = either(found, is_key(entries[i], a[1]));
@@ -97,15 +97,15 @@ BuiltinTable dict_builtins() {
   table.add({"len"}, [](A a) -> Item { return length_of(a[0]); });
   table.add({"__getitem__"}, [](A a) { return look_up(a[0], a[1], std::nullopt); });
   table.add({"get"}, [](A a) { return look_up(a[0], a[1], a.size() > 2 ? a[2] : Item()); });
-  table.add({"__contains__"}, contains);
+  table.add({"__contains__"}, has_key);
   table.add({"keys"}, [](A a) { return listed(a[0], [](I key, I) { return key; }); });
   table.add({"values"}, [](A a) { return listed(a[0], [](I, I value) { return value; }); });
   table.add({"items"}, [](A a) { return listed(a[0], [](I key, I value) { return Item::tuple({key, value}); }); });
   table.add({"copy"}, [](A a) { return new_dict(entries_of(a[0])); });
   table.add({"_set_item"}, [](A a) { return set(a[0], a[1], a[2]), Item(); });
-  table.add({"pop", "Delete"}, pop);
+  table.add({"pop", "Delete"}, pop_entry);
   table.add({"popitem"}, pop_item);
-  table.add({"clear"}, [](A a) { return replace(a[0], {}), Item(); });
+  table.add({"clear"}, [](A a) { return set_entries(a[0], {}), Item(); });
   table.add({"setdefault"}, [](A a) {
     if (position_of(a[0], a[1]) == entries_of(a[0]).size()) set(a[0], a[1], a[2]);
     return look_up(a[0], a[1], std::nullopt);

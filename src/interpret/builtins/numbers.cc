@@ -12,11 +12,11 @@
 namespace pt2onnx::interpreter {
 namespace {
 
-using Kind = Scalar::Kind;
+using NumberKind = Scalar::Kind;
 
-bool is_whole(const Scalar& a) { return a.kind() <= Kind::kInt; }
+bool is_whole(const Scalar& a) { return a.kind() <= NumberKind::kInt; }
 bool are_whole(const Scalar& a, const Scalar& b) { return is_whole(a) && is_whole(b); }
-bool is_known_real(const Scalar& a) { return a.is_known() && a.kind() != Kind::kComplex; }
+bool is_known_real(const Scalar& a) { return a.is_known() && a.kind() != NumberKind::kComplex; }
 
 /// The tensor operator, on numbers of this dtype.
 Scalar at_run_time(std::string_view name, std::initializer_list<Scalar> numbers, DType dtype) {
@@ -103,7 +103,9 @@ Scalar less_or_equal(const Scalar& a, const Scalar& b) {
   return at_run_time("le.Tensor", {a, b}, DType::kInt64);
 }
 
-bool are_bools(const Arguments& a) { return a.number(0).kind() == Kind::kBool && a.number(1).kind() == Kind::kBool; }
+bool are_bools(const Arguments& a) {
+  return a.number(0).kind() == NumberKind::kBool && a.number(1).kind() == NumberKind::kBool;
+}
 
 Item bitwise_and(const Arguments& a) {
   if (are_bools(a)) return both(a.number(0), a.number(1));
@@ -270,7 +272,7 @@ Scalar either(const Scalar& a, const Scalar& b) {
 }
 
 Scalar compare_equal(const Scalar& a, const Scalar& b) {
-  if (a.kind() == Kind::kInt && b.kind() == Kind::kInt) {
+  if (a.kind() == NumberKind::kInt && b.kind() == NumberKind::kInt) {
     if (a.to_dim() == b.to_dim()) return true;
     if (known_ne(a.to_dim(), b.to_dim())) return false;
   } else if (a.is_known() && b.is_known()) {

@@ -90,7 +90,7 @@ int64_t found_at(const Arguments& a, bool from_end) {
   return position == std::string_view::npos ? -1 : begin + static_cast<int64_t>(position);
 }
 
-Item index_of(int64_t position) {
+Item found_at(int64_t position) {
   if (position < 0) throw Raised{"substring not found"};
   return position;
 }
@@ -132,7 +132,7 @@ Item characters(const Item& item) {
   return new_list(std::move(items));
 }
 
-Item sliced(const Arguments& a) {
+Item substring(const Arguments& a) {
   const std::string& text = known_text(a[0]);
   std::string part;
   for (const int64_t position : slice_positions(a, std::ssize(text))) part += text[position];
@@ -163,8 +163,8 @@ void add_questions(BuiltinTable& table) {
   table.add({"ge"}, [](A a) -> Item { return order_of(a) >= 0; });
   table.add({"find"}, [](A a) -> Item { return found_at(a, false); });
   table.add({"rfind"}, [](A a) -> Item { return found_at(a, true); });
-  table.add({"index"}, [](A a) { return a.size() == 1 ? Item() : index_of(found_at(a, false)); });
-  table.add({"rindex"}, [](A a) { return index_of(found_at(a, true)); });
+  table.add({"index"}, [](A a) { return a.size() == 1 ? Item() : found_at(found_at(a, false)); });
+  table.add({"rindex"}, [](A a) { return found_at(found_at(a, true)); });
   table.add({"count"}, [](A a) -> Item { return pieces_of(searched_part(a).first, known_text(a[1]), -1).size() - 1; });
   table.add({"startswith"}, [](A a) -> Item { return searched_part(a).first.starts_with(known_text(a[1])); });
   table.add({"endswith"}, [](A a) -> Item { return searched_part(a).first.ends_with(known_text(a[1])); });
@@ -220,7 +220,7 @@ BuiltinTable string_builtins() {
   table.add({"rstrip"}, [](A a) { return stripped(a, false, true); });
   table.add({"list"}, [](A a) { return characters(a[0]); });
   table.add({"__getitem__"}, [](A a) { return subscript(characters(a[0]), a[1]); });
-  table.add({"slice"}, sliced);
+  table.add({"slice"}, substring);
   table.add({"ord"}, [](A a) -> Item { return static_cast<unsigned char>(known_text(a[0]).c_str()[0]); });
   table.add({"int", "Int"}, parsed<int64_t>);
   table.add({"float", "Float"}, parsed<double>);

@@ -11,19 +11,19 @@
 namespace pt2onnx::interpreter {
 namespace {
 
-using Kind = SizeExpr::Kind;
+using SizeKind = SizeExpr::Kind;
 
-Dim combine(Kind kind, Dim a, Dim b) {
+Dim combine(SizeKind kind, Dim a, Dim b) {
   switch (kind) {
-    case Kind::kAdd:
+    case SizeKind::kAdd:
       return a + b;
-    case Kind::kMul:
+    case SizeKind::kMul:
       return a * b;
-    case Kind::kFloorDiv:
+    case SizeKind::kFloorDiv:
       return floor_div(a, b);
-    case Kind::kMod:
+    case SizeKind::kMod:
       return mod(a, b);
-    case Kind::kMin:
+    case SizeKind::kMin:
       return min(a, b);
     default:
       return max(a, b);
@@ -33,16 +33,16 @@ Dim combine(Kind kind, Dim a, Dim b) {
 /// The value if every symbol is large. That is enough to put strides in order.
 double magnitude(const SizeExpr& size) {
   constexpr double kLarge = 1e4;
-  if (size.kind == Kind::kNumber) return static_cast<double>(size.number);
-  if (size.kind == Kind::kOther || size.kind == Kind::kMod || size.operands.empty()) return kLarge;
+  if (size.kind == SizeKind::kNumber) return static_cast<double>(size.number);
+  if (size.kind == SizeKind::kOther || size.kind == SizeKind::kMod || size.operands.empty()) return kLarge;
   double result = magnitude(size.operands.front());
   for (size_t i = 1; i < size.operands.size(); ++i) {
     const double next = magnitude(size.operands[i]);
-    if (size.kind == Kind::kAdd) result += next;
-    if (size.kind == Kind::kMul) result *= next;
-    if (size.kind == Kind::kFloorDiv) result /= next;
-    if (size.kind == Kind::kMin) result = std::min(result, next);
-    if (size.kind == Kind::kMax) result = std::max(result, next);
+    if (size.kind == SizeKind::kAdd) result += next;
+    if (size.kind == SizeKind::kMul) result *= next;
+    if (size.kind == SizeKind::kFloorDiv) result /= next;
+    if (size.kind == SizeKind::kMin) result = std::min(result, next);
+    if (size.kind == SizeKind::kMax) result = std::max(result, next);
   }
   return std::isnan(result) ? kLarge : result;
 }
@@ -56,14 +56,14 @@ bool is_opaque(Dim size) {
 }  // namespace
 
 Dim RecordedSizes::evaluate(const SizeExpr& size) const {
-  if (size.kind == Kind::kNumber) return size.number;
-  if (size.kind == Kind::kSymbol) {
+  if (size.kind == SizeKind::kNumber) return size.number;
+  if (size.kind == SizeKind::kSymbol) {
     const auto found = symbols_.find(size.symbol);
     const Builder& builder = Builder::current();
     const bool is_known = found != symbols_.end() && builder.is_visible(found->second, builder.block());
     return is_known ? found->second : Dim::unknown();
   }
-  if (size.kind == Kind::kOther || size.operands.empty()) return Dim::unknown();
+  if (size.kind == SizeKind::kOther || size.operands.empty()) return Dim::unknown();
   Dim result = evaluate(size.operands.front());
   for (size_t i = 1; i < size.operands.size() && !result.is_unknown(); ++i) {
     const Dim next = evaluate(size.operands[i]);
@@ -84,7 +84,7 @@ ValueType RecordedSizes::type_of(const RecordedType& recorded) const {
 Dim RecordedSizes::match(const SizeExpr& recorded, Dim ours) {
   const Dim theirs = evaluate(recorded);
   if (!theirs.is_unknown()) return theirs;
-  if (recorded.kind == Kind::kSymbol) define(recorded.symbol, ours);
+  if (recorded.kind == SizeKind::kSymbol) define(recorded.symbol, ours);
   return ours;
 }
 
@@ -107,7 +107,7 @@ Value RecordedSizes::conform(Value value, const RecordedType& recorded) {
 Scalar RecordedSizes::conform(const Scalar& number, const RecordedType& recorded) {
   if (recorded.kind != RecordedType::Kind::kInt) return number;
   const Dim integer = number.to_dim();
-  if (recorded.sizes.size() == 1 && recorded.sizes.front().kind == Kind::kSymbol)
+  if (recorded.sizes.size() == 1 && recorded.sizes.front().kind == SizeKind::kSymbol)
     match(recorded.sizes.front(), integer);
   return integer;
 }

@@ -8,7 +8,7 @@
 namespace pt2onnx::interpreter {
 namespace {
 
-using Kind = Step::Kind;
+using StepKind = Step::Kind;
 
 /// Takes the call, its first argument, and what the lowering gave.
 using Rule = std::optional<Item> (*)(const BoundCall& call, Tensor& self, const Operand& result);
@@ -127,7 +127,7 @@ Ints permutation_of(const BoundCall& call, int64_t rank) {
 
 Result permuted(const BoundCall& call, Tensor& self, const Operand& result) {
   if (self.rank() < 2) return alias(call, self, result);
-  return stepped(self, {Kind::kPermute, {permutation_of(call, self.rank())}}, result);
+  return stepped(self, {StepKind::kPermute, {permutation_of(call, self.rank())}}, result);
 }
 
 Result adjoint(const BoundCall& call, Tensor& self, const Operand& result) {
@@ -135,7 +135,7 @@ Result adjoint(const BoundCall& call, Tensor& self, const Operand& result) {
 }
 
 /// The step has the operator's own arguments.
-template <Kind kKind>
+template <StepKind kKind>
 Result same_step(const BoundCall& call, Tensor& self, const Operand& result) {
   Step step{kKind};
   for (size_t i = 1; i < call.arguments.size(); ++i) step.arguments.push_back(operand_of(call.arguments[i]));
@@ -146,19 +146,19 @@ Result narrowed(const BoundCall& call, Tensor& self, const Operand& result) {
   const auto axis = argument<int64_t>(call, 1);
   const auto given = argument<Dim>(call, 2);
   const Dim start = given + self.shape()[wrap_axis(axis, self.rank())] * clamp(-given, 0, 1);
-  return stepped(self, {Kind::kSlice, {axis, start, start + argument<Dim>(call, 3), 1}}, result);
+  return stepped(self, {StepKind::kSlice, {axis, start, start + argument<Dim>(call, 3), 1}}, result);
 }
 
 Result expanded(const BoundCall& call, Tensor& self, const Operand& result) {
   const Shape& shape = result.value().shape();
   if (product(shape) == product(self.shape())) return viewed(call, self, result);
-  return stepped(self, {Kind::kExpand, {shape}}, result);
+  return stepped(self, {StepKind::kExpand, {shape}}, result);
 }
 
 Result complex_part(const BoundCall& call, Tensor& self, const Operand& result) {
   if (!is_complex(self.dtype())) return itself(call, self, result);
-  const Step part{Kind::kSelect, {-1, call.name() == "imag" ? 1 : 0}};
-  return tensor_of(derive_view(derive_view(self.view, {Kind::kViewAsReal}), part, result.value()));
+  const Step part{StepKind::kSelect, {-1, call.name() == "imag" ? 1 : 0}};
+  return tensor_of(derive_view(derive_view(self.view, {StepKind::kViewAsReal}), part, result.value()));
 }
 
 int64_t split_axis(const BoundCall& call, int64_t rank) {
@@ -176,7 +176,8 @@ Result pieces(const BoundCall& call, Tensor& self, const Operand& result) {
     const bool drops_axis = piece.value().rank() < self.rank();
     const Dim end = start + (drops_axis ? 1 : piece.value().size(axis));
     items.push_back(stepped(
-        self, drops_axis ? Step{Kind::kSelect, {axis, start}} : Step{Kind::kSlice, {axis, start, end, 1}}, piece));
+        self, drops_axis ? Step{StepKind::kSelect, {axis, start}} : Step{StepKind::kSlice, {axis, start, end, 1}},
+        piece));
     start = end;
   }
   // Only `tensor_split` at positions that go backwards gives pieces that overlap.
@@ -203,13 +204,13 @@ const std::map<std::string, Rule, std::less<>>& rules() {
     add({"ravel"}, raveled);
     add({"permute", "transpose", "swapaxes", "swapdims", "t", "numpy_T", "mT", "movedim", "moveaxis"}, permuted);
     add({"adjoint", "mH", "matrix_H"}, adjoint);
-    add({"slice"}, same_step<Kind::kSlice>);
-    add({"select"}, same_step<Kind::kSelect>);
-    add({"diagonal", "linalg_diagonal"}, same_step<Kind::kDiagonal>);
-    add({"unfold"}, same_step<Kind::kUnfold>);
-    add({"as_strided"}, same_step<Kind::kAsStrided>);
-    add({"view_as_real"}, same_step<Kind::kViewAsReal>);
-    add({"view_as_complex"}, same_step<Kind::kViewAsComplex>);
+    add({"slice"}, same_step<StepKind::kSlice>);
+    add({"select"}, same_step<StepKind::kSelect>);
+    add({"diagonal", "linalg_diagonal"}, same_step<StepKind::kDiagonal>);
+    add({"unfold"}, same_step<StepKind::kUnfold>);
+    add({"as_strided"}, same_step<StepKind::kAsStrided>);
+    add({"view_as_real"}, same_step<StepKind::kViewAsReal>);
+    add({"view_as_complex"}, same_step<StepKind::kViewAsComplex>);
     add({"narrow"}, narrowed);
     add({"expand", "expand_as", "broadcast_to"}, expanded);
     add({"real", "imag"}, complex_part);

@@ -21,13 +21,13 @@ Rule formula(Function function) {
   };
 }
 
-Value clip(Value x, double low, double high) {
+Value clamped(Value x, double low, double high) {
   return op::Clip(x, Scalar(low).as(x.dtype()), Scalar(high).as(x.dtype()));
 }
 
 /// log(1 + x) for x >= 0. The second term gives back what the sum rounded away, while x is small.
 Value log_one_plus(Value x) {
-  const Value small = clip(x, 0, 1), sum = small + 1;
+  const Value small = clamped(x, 0, 1), sum = small + 1;
   return op::Log(x + 1) + (small - (sum - 1)) / sum;
 }
 
@@ -43,7 +43,7 @@ Value error_function(const Node& node) {
   constexpr std::array kCoefficients{1.41899767e-07, -5.66912535e-06, 8.76404024e-05, -0.000619790802,
                                      -0.00019182575, 0.102769054,     1.12837927};
   if (node.input(0).dtype() == DType::kFloat64) return {};
-  const Value x = clip(cast(node.input(0), DType::kFloat32), -4, 4);
+  const Value x = clamped(cast(node.input(0), DType::kFloat32), -4, 4);
   const Value square = x * x;
   Value sum = Scalar(kCoefficients.front()).as(x.dtype());
   for (size_t i = 1; i < kCoefficients.size(); ++i) sum = sum * square + kCoefficients[i];
@@ -59,7 +59,7 @@ Value hyperbolic_sine(Value x) { return op::Tanh(x) * hyperbolic_cosine(x); }
 
 Value area_sine(Value x) {
   constexpr double kHuge = 0x1p40;  // From here on asinh grows as the logarithm, and the square could overflow.
-  const Value magnitude = op::Abs(x), a = clip(magnitude, 0, kHuge);
+  const Value magnitude = op::Abs(x), a = clamped(magnitude, 0, kHuge);
   const Value moderate = log_one_plus(a + a * a / (op::Sqrt(a * a + 1) + 1));
   return op::Sign(x) * (moderate + op::Log(maximum(magnitude / kHuge, 1)));
 }
@@ -78,12 +78,12 @@ Value elu(Value x, const Node& node) { return op::Relu(x) + (op::Exp(minimum(x, 
 Value selu(Value x, const Node& node) { return elu(x, node) * node.get_float("gamma"); }
 
 Value hard_sigmoid(Value x, const Node& node) {
-  return clip(x * node.get_float("alpha") + node.get_float("beta"), 0, 1);
+  return clamped(x * node.get_float("alpha") + node.get_float("beta"), 0, 1);
 }
 
 Value hard_swish(const Node& node) {
   const Value x = node.input(0);
-  if (x.dtype() == DType::kFloat64) return x * clip(x + 3, 0, 6) / 6;
+  if (x.dtype() == DType::kFloat64) return x * clamped(x + 3, 0, 6) / 6;
   return x * op::HardSigmoid(x, {.alpha = 1.0 / 6, .beta = 0.5});
 }
 

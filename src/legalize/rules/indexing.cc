@@ -9,8 +9,6 @@
 namespace pt2onnx {
 namespace {
 
-constexpr DType kIndex = DType::kInt64;
-
 /// The flat indices of the elements that GatherElements or ScatterElements names.
 Value named_elements(const Node& node) {
   const Value x = node.input(0), index = node.input(1);
@@ -42,7 +40,8 @@ Value gather_nd(const Node& node) {
 /// For each row, one of the updates that name it, or the number of updates if none does.
 Value one_update_per_row(Value index, Dim rows, const Capabilities& target) {
   const Dim count = index.size(0);
-  if (target.has(Op::kScatterElements)) return op::ScatterElements(full({rows}, count, kIndex), index, arange(count));
+  if (target.has(Op::kScatterElements))
+    return op::ScatterElements(full({rows}, count, DType::kInt64), index, arange(count));
   // Counting from 1 leaves 0 for a column that stands for "none", and wins only when alone.
   const Value hits = cast(equal(arange_along(rows, 0, 2), index), DType::kInt32);
   const Value last =
@@ -112,10 +111,10 @@ Values scatter_reducing_wide_dtypes(const Node& node) {
 }
 
 Value one_hot(const Node& node) {
-  const Dim depth = to_dim(cast(node.input(1), kIndex), {.min = 0});
+  const Dim depth = to_dim(cast(node.input(1), DType::kInt64), {.min = 0});
   const int64_t rank = node.output().rank(), axis = wrap_axis(node.get_int("axis"), rank);
-  const Value index = unsqueeze(from_front(cast(node.input(0), kIndex), depth), {axis});
-  return op::Gather(node.input(2), cast(equal(index, arange_along(depth, axis, rank)), kIndex));
+  const Value index = unsqueeze(from_front(cast(node.input(0), DType::kInt64), depth), {axis});
+  return op::Gather(node.input(2), cast(equal(index, arange_along(depth, axis, rank)), DType::kInt64));
 }
 
 bool may_count_from_end(const Node& node) {
@@ -125,8 +124,8 @@ bool may_count_from_end(const Node& node) {
 /// ONNX Runtime has kernels for just a few combinations of the three dtypes.
 bool one_hot_lacks_kernel(const Node& node) {
   const DType values = node.input(2).dtype();
-  return node.input(0).dtype() != kIndex || node.input(1).dtype() != kIndex ||
-         (values != kIndex && values != DType::kFloat32);
+  return node.input(0).dtype() != DType::kInt64 || node.input(1).dtype() != DType::kInt64 ||
+         (values != DType::kInt64 && values != DType::kFloat32);
 }
 
 Value compress(const Node& node) {

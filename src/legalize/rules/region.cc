@@ -8,8 +8,6 @@
 namespace pt2onnx {
 namespace {
 
-constexpr DType kIndex = DType::kInt64;
-
 /// One axis of one region.
 struct Side {
   Value begin;
@@ -47,7 +45,7 @@ Taps sample_bins(const Node& node, const Side& side) {
   const Value begin = is_half_pixel(node) ? side.begin - 0.5 : side.begin;
   const Value bin = (is_half_pixel(node) ? side.end - side.begin : maximum(side.end - side.begin, 1)) / side.bins;
   const int64_t ratio = node.get_int("sampling_ratio");
-  const Dim samples = ratio > 0 ? ratio : to_dim(cast(op::Relu(op::Ceil(bin)), kIndex), {.min = 0});
+  const Dim samples = ratio > 0 ? ratio : to_dim(cast(op::Relu(op::Ceil(bin)), DType::kInt64), {.min = 0});
   const Value places =
       begin + cast(arange_along(side.bins, 0, 2), real) * bin + (cast(arange(samples), real) + 0.5) * bin / samples;
   const Value share = cast(~((places < -1) | (places > side.size)), real) / samples;
@@ -72,7 +70,7 @@ Taps cover_bins(const Node& /*node*/, const Side& side) {
   const Value begin = round_away(side.begin), bin = maximum(round_away(side.end) - begin + 1, 1) / side.bins;
   const Value number = cast(arange_along(side.bins, 0, 2), real);
   const Value low = inside(op::Floor(number * bin) + begin), high = inside(op::Ceil((number + 1) * bin) + begin);
-  const Dim longest = to_dim(cast(reduce_max(high - low, {0, 1}), kIndex), {.min = 0});
+  const Dim longest = to_dim(cast(reduce_max(high - low, {0, 1}), DType::kInt64), {.min = 0});
   const Value places = minimum(low + cast(arange(max(longest, 1)), real), high - 1);
   return {clamp_index(places, 0, side.size - 1), cast(low < high, real)};
 }
@@ -80,7 +78,7 @@ Taps cover_bins(const Node& /*node*/, const Side& side) {
 Value max_roi_pool(const Node& node) {
   const Value rois = node.input(1);
   return pool_regions(
-      node, slice(rois, 1, 1, 5), cast(select(rois, 1, 0), kIndex), node.get_ints("pooled_shape"), cover_bins,
+      node, slice(rois, 1, 1, 5), cast(select(rois, 1, 0), DType::kInt64), node.get_ints("pooled_shape"), cover_bins,
       [](Value x, int64_t axis, Value weights) { return reduce_max(where(weights > 0, x, 0), {axis}); });
 }
 

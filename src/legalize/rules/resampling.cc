@@ -10,8 +10,6 @@
 namespace pt2onnx {
 namespace {
 
-constexpr DType kIndex = DType::kInt64;
-
 /// How one axis of a Resize changes.
 struct Zoom {
   Dim from;
@@ -33,7 +31,7 @@ std::optional<Zoom> zoom_of(const Node& node, int64_t axis, DType real) {
   const std::optional<double> known = scale.known_number();
   if (known == 1) return std::nullopt;
   const Dim to = known && *known == std::floor(*known) ? from * static_cast<int64_t>(*known)
-                                                       : to_dim(cast(scale * from, kIndex), {.min = 0});
+                                                       : to_dim(cast(scale * from, DType::kInt64), {.min = 0});
   return Zoom{from, to, 1 / cast(scale, real)};
 }
 

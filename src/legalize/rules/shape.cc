@@ -8,8 +8,6 @@
 namespace pt2onnx {
 namespace {
 
-constexpr DType kIndex = DType::kInt64;
-
 /// Before opset 15, Shape gives all the sizes.
 Value shape_before_15(const Node& node) {
   const Value x = node.input(0);
@@ -43,7 +41,7 @@ Value reshape_before_14(const Node& node) {
   // Gives the input a zero wherever the target has one, so that copying it is right.
   Ints column(node.output().rank(), 1);
   column.front() = -1;
-  return op::Reshape(op::Expand(op::Reshape(x, ints(column)), cast(cast(target, DType::kBool), kIndex)), target);
+  return op::Reshape(op::Expand(op::Reshape(x, ints(column)), cast(cast(target, DType::kBool), DType::kInt64)), target);
 }
 
 Value as_reshape(const Node& node) {
@@ -97,7 +95,7 @@ Value count_up_to(Dim count, const Capabilities& target) {
 Dim range_length(Value start, Value limit, Value delta) {
   if (is_integer(start.dtype())) return max(ceil_div(to_dim(limit) - to_dim(start), to_dim(delta)), 0);
   const auto exact = [](Value x) { return cast(x, DType::kFloat64); };
-  return max(to_dim(cast(op::Ceil((exact(limit) - exact(start)) / exact(delta)), kIndex)), 0);
+  return max(to_dim(cast(op::Ceil((exact(limit) - exact(start)) / exact(delta)), DType::kInt64)), 0);
 }
 
 Value range(const Node& node, const Capabilities& target) {

@@ -9,7 +9,7 @@
 namespace pt2onnx::math {
 namespace {
 
-Value scaled(Value x, double factor) { return factor == 1 ? x : x * factor; }
+Value amplified(Value x, double factor) { return factor == 1 ? x : x * factor; }
 
 Value gelu(Value x, std::string_view approximate) {
   require(approximate == "none" || approximate == "tanh", "gelu has no approximation `{}`", approximate);
@@ -17,7 +17,7 @@ Value gelu(Value x, std::string_view approximate) {
 }
 
 Value elu(Value x, double alpha, double scale, double input_scale) {
-  if (input_scale != 1) return scaled(where(x > 0, x, widened<expm1>(x * input_scale) * alpha), scale);
+  if (input_scale != 1) return amplified(where(x > 0, x, widened<expm1>(x * input_scale) * alpha), scale);
   return scale == 1 ? op::Elu(x, {.alpha = alpha}) : op::Selu(x, {.alpha = alpha, .gamma = scale});
 }
 
@@ -49,10 +49,10 @@ Value rrelu(Value x, double lower, double upper, bool training) {
 }
 
 Value softplus(Value x, double beta, double threshold) {
-  const Value smooth = scaled(op::Softplus(scaled(x, beta)), 1 / beta);
+  const Value smooth = amplified(op::Softplus(amplified(x, beta)), 1 / beta);
   // From this threshold on, the straight line is within rounding of the curve.
   const double harmless = float_format(x.dtype()).digits * std::numbers::ln2;
-  return threshold >= harmless ? smooth : where(scaled(x, beta) > threshold, x, smooth);
+  return threshold >= harmless ? smooth : where(amplified(x, beta) > threshold, x, smooth);
 }
 
 Value hardtanh(Value x, const Scalar& low, const Scalar& high) {

@@ -97,16 +97,18 @@ void register_spread(Registry& r, const std::string& name) {
 
 /// Unlike other reductions, these take an empty list to mean no axes. A uint8 tensor gives uint8.
 template <auto kReduce>
-Value logical(Value x, const std::optional<Ints>& dims, bool keep) {
+Value logical_reduction(Value x, const std::optional<Ints>& dims, bool keep) {
   const Value result = kReduce(x, dims && dims->empty() ? Ints() : reduced_axes(x, dims), keep);
   return x.dtype() == DType::kUInt8 ? cast(result, DType::kUInt8) : result;
 }
 
 template <auto kReduce>
 void register_logical(Registry& r, const std::string& name) {
-  r.add(name + ".dims", logical<kReduce>).complex();
-  r.add(name + ".dim", [](Value x, int64_t dim, bool keep) { return logical<kReduce>(x, Ints{dim}, keep); }).complex();
-  r.add(name + " _is_" + name + "_true", [](Value x) { return logical<kReduce>(x, {}, false); }).complex();
+  r.add(name + ".dims", logical_reduction<kReduce>).complex();
+  r.add(name + ".dim", [](Value x, int64_t dim, bool keep) {
+     return logical_reduction<kReduce>(x, Ints{dim}, keep);
+   }).complex();
+  r.add(name + " _is_" + name + "_true", [](Value x) { return logical_reduction<kReduce>(x, {}, false); }).complex();
 }
 
 Value reduce_flags(Value x, const Ints& axes, bool keep, Value (*reduce)(Value, const Ints&, bool)) {

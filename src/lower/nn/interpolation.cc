@@ -10,14 +10,14 @@
 namespace pt2onnx {
 namespace {
 
-using Factor = std::optional<double>;
+using ScaleFactor = std::optional<double>;
 using Factors = std::vector<double>;
 
 /// An axis to resize. A factor, if there is one, places the samples in place of the ratio of the sizes.
 struct Axis {
   Dim size;
   Dim count;
-  Factor factor = {};
+  ScaleFactor factor = {};
 };
 using Axes = std::vector<Axis>;
 
@@ -35,10 +35,10 @@ Dim scaled_size(Dim size, double factor) {
 }
 
 // The ratio of the sizes, if it is a known and simple number.
-Factor exact_ratio(const Axis& axis) {
+ScaleFactor exact_ratio(const Axis& axis) {
   if (axis.size.is_static() && axis.count.is_static()) {
     const double ratio = static_cast<double>(axis.count.value()) / static_cast<double>(axis.size.value());
-    return is_simple(ratio) ? Factor(ratio) : std::nullopt;
+    return is_simple(ratio) ? ScaleFactor(ratio) : std::nullopt;
   }
   for (int64_t multiple = 1; multiple <= 32; ++multiple) {
     if (axis.count == axis.size * multiple) return static_cast<double>(multiple);
@@ -83,7 +83,7 @@ Value resize_by_gathering(Value x, const Axes& axes, const Resampling& how) {
 
 // PyTorch multiplies by a rounded step where ONNX divides by a rounded scale, and a floor can tell them apart.
 bool picks_same_neighbours(const Axis& axis, Filter filter) {
-  const Factor factor = axis.factor ? axis.factor : exact_ratio(axis);
+  const ScaleFactor factor = axis.factor ? axis.factor : exact_ratio(axis);
   if (!factor && !(axis.size.is_static() && axis.count.is_static())) return false;
   const double ratio =
       factor ? *factor : static_cast<double>(axis.count.value()) / static_cast<double>(axis.size.value());
@@ -105,7 +105,7 @@ bool fits_resize(const Axis& axis, const Axes& axes, const Resampling& how) {
 }
 
 // The scale from which Resize derives both the axis's size and its samples, if there is one.
-Factor scale_of(const Axis& axis) {
+ScaleFactor scale_of(const Axis& axis) {
   if (!axis.factor) return exact_ratio(axis);
   if (!axis.size.is_static() && !is_simple(*axis.factor)) return std::nullopt;
   if (scaled_size(axis.size, *axis.factor) != axis.count) return std::nullopt;
@@ -154,7 +154,7 @@ Value resize(Value x, Axes axes, const Resampling& how) {
   for (const Axis& axis : axes) {
     fits = fits && fits_resize(axis, axes, how);
     has_factor = has_factor || axis.factor;
-    if (const Factor scale = scale_of(axis)) scales.push_back(*scale);
+    if (const ScaleFactor scale = scale_of(axis)) scales.push_back(*scale);
   }
   if (shape == x.shape() && !has_factor) return x;
   if (fits && scales.size() == shape.size()) {
@@ -165,7 +165,7 @@ Value resize(Value x, Axes axes, const Resampling& how) {
   return resize_by_gathering(x, axes, how);
 }
 
-Axes axes_of(Value x, const Shape& counts, const std::vector<Factor>& factors) {
+Axes axes_of(Value x, const Shape& counts, const std::vector<ScaleFactor>& factors) {
   require(x.rank() == std::ssize(counts) + 2 && factors.size() == counts.size(),
           "cannot resize {} axes of a batch of shape {}", counts.size(), x.shape());
   Axes axes;
@@ -175,15 +175,15 @@ Axes axes_of(Value x, const Shape& counts, const std::vector<Factor>& factors) {
 
 Axes axes_of(Value x, const std::optional<Shape>& counts, const std::optional<Factors>& factors) {
   require(counts.has_value() != factors.has_value(), "resizing takes either a size or a scale factor");
-  if (counts) return axes_of(x, *counts, std::vector<Factor>(counts->size()));
-  Axes axes = axes_of(x, Shape(factors->size()), std::vector<Factor>(factors->begin(), factors->end()));
+  if (counts) return axes_of(x, *counts, std::vector<ScaleFactor>(counts->size()));
+  Axes axes = axes_of(x, Shape(factors->size()), std::vector<ScaleFactor>(factors->begin(), factors->end()));
   for (Axis& axis : axes) axis.count = scaled_size(axis.size, *axis.factor);
   return axes;
 }
 
 template <Filter kFilter, typename... EachFactor>
 Value nearest(Value x, const Shape& counts, EachFactor... factors) {
-  return resize(x, axes_of(x, counts, std::vector<Factor>{factors...}), {kFilter});
+  return resize(x, axes_of(x, counts, std::vector<ScaleFactor>{factors...}), {kFilter});
 }
 
 template <Filter kFilter>
@@ -193,7 +193,7 @@ Value nearest_vec(Value x, const std::optional<Shape>& counts, const std::option
 
 template <Filter kFilter, bool kAntialias, typename... EachFactor>
 Value smooth(Value x, const Shape& counts, bool align_corners, EachFactor... factors) {
-  return resize(x, axes_of(x, counts, std::vector<Factor>{factors...}), {kFilter, align_corners, kAntialias});
+  return resize(x, axes_of(x, counts, std::vector<ScaleFactor>{factors...}), {kFilter, align_corners, kAntialias});
 }
 
 template <Filter kFilter, bool kAntialias>
@@ -231,9 +231,9 @@ Value interpolate(Value x, const Operand& size, const Operand& factor, std::stri
 
 template <Filter kFilter>
 void register_nearest(Registry& r, const std::string& name) {
-  r.add(name + "1d", &nearest<kFilter, Factor>);
-  r.add(name + "2d", &nearest<kFilter, Factor, Factor>);
-  r.add(name + "3d", &nearest<kFilter, Factor, Factor, Factor>);
+  r.add(name + "1d", &nearest<kFilter, ScaleFactor>);
+  r.add(name + "2d", &nearest<kFilter, ScaleFactor, ScaleFactor>);
+  r.add(name + "3d", &nearest<kFilter, ScaleFactor, ScaleFactor, ScaleFactor>);
   r.add(name + "1d.vec " + name + "2d.vec " + name + "3d.vec", &nearest_vec<kFilter>);
 }
 
@@ -249,13 +249,13 @@ void register_smooth(Registry& r, const std::string& name) {
 void register_interpolation(Registry& r) {
   register_nearest<Filter::kNearest>(r, "upsample_nearest");
   register_nearest<Filter::kNearestExact>(r, "_upsample_nearest_exact");
-  register_smooth<Filter::kLinear, false, Factor>(r, "upsample_linear1d");
-  register_smooth<Filter::kLinear, false, Factor, Factor>(r, "upsample_bilinear2d");
-  register_smooth<Filter::kLinear, false, Factor, Factor, Factor>(r, "upsample_trilinear3d");
-  register_smooth<Filter::kCubic, false, Factor, Factor>(r, "upsample_bicubic2d");
-  register_smooth<Filter::kLinear, true, Factor, Factor>(r, "_upsample_bilinear2d_aa");
-  register_smooth<Filter::kCubic, true, Factor, Factor>(r, "_upsample_bicubic2d_aa");
-  register_smooth<Filter::kLanczos, true, Factor, Factor>(r, "_upsample_lanczos2d_aa");
+  register_smooth<Filter::kLinear, false, ScaleFactor>(r, "upsample_linear1d");
+  register_smooth<Filter::kLinear, false, ScaleFactor, ScaleFactor>(r, "upsample_bilinear2d");
+  register_smooth<Filter::kLinear, false, ScaleFactor, ScaleFactor, ScaleFactor>(r, "upsample_trilinear3d");
+  register_smooth<Filter::kCubic, false, ScaleFactor, ScaleFactor>(r, "upsample_bicubic2d");
+  register_smooth<Filter::kLinear, true, ScaleFactor, ScaleFactor>(r, "_upsample_bilinear2d_aa");
+  register_smooth<Filter::kCubic, true, ScaleFactor, ScaleFactor>(r, "_upsample_bicubic2d_aa");
+  register_smooth<Filter::kLanczos, true, ScaleFactor, ScaleFactor>(r, "_upsample_lanczos2d_aa");
   r.add("__interpolate __interpolate.scale_list __interpolate.size_list __interpolate.size_list_scale_list",
         interpolate);
 }

@@ -136,7 +136,7 @@ Sequence looped_layer(Cell cell, const Sequence& in, const Directions& direction
   return out;
 }
 
-bool fits_onnx(const CellWeights& w) { return !w.projection && !w.input.custom && !w.hidden.custom; }
+bool has_plain_weights(const CellWeights& w) { return !w.projection && !w.input.custom && !w.hidden.custom; }
 
 // From [time, directions, batch, size].
 Value join_directions(Value y) {
@@ -156,7 +156,8 @@ Values run(const RecurrentNetwork& network, Value x, const Values& states, Value
     Sequence in{first > 0 && network.dropout > 0 ? call("dropout", {x, network.dropout, true}).value() : x, {}};
     for (const Value state : states) in.states.push_back(slice(state, 0, first, first + count));
     const Directions directions(network.weights.begin() + first, network.weights.begin() + first + count);
-    const Sequence out = (fits_onnx(directions[0]) ? onnx_layer : looped_layer)(network.cell, in, directions, lengths);
+    const Sequence out =
+        (has_plain_weights(directions[0]) ? onnx_layer : looped_layer)(network.cell, in, directions, lengths);
     x = join_directions(out.x);
     for (size_t i = 0; i < last.size(); ++i) last[i].push_back(out.states[i]);
   }
@@ -231,7 +232,7 @@ Values RecurrentNetwork::run_packed(Value data, Value batch_sizes, const Values&
 
 Values step_cell(Cell cell, const CellWeights& weights, Value x, const Values& states) {
   require_states(cell, states);
-  if (!fits_onnx(weights)) return advance(cell, weights, weights.input(x), states);
+  if (!has_plain_weights(weights)) return advance(cell, weights, weights.input(x), states);
   Sequence in{unsqueeze(x, {0}), states};
   for (Value& state : in.states) state = unsqueeze(state, {0});
   Values next = onnx_layer(cell, in, {weights}, {}).states;

@@ -34,7 +34,7 @@ Value dequantize_as(Value x, Value scale, OptionalValue zero_point, std::optiona
   return cast(dequantize(on_grid(x, grid)), dtype.value_or(DType::kFloat32));
 }
 
-Value quantize_per_tensor(Value x, Value scale, Value zero_point, int64_t first, int64_t last, DType dtype) {
+Value integers_per_tensor(Value x, Value scale, Value zero_point, int64_t first, int64_t last, DType dtype) {
   return quantize_within(x, make_grid(scale, zero_point, dtype), first, last).integers;
 }
 
@@ -43,7 +43,7 @@ Value dequantize_per_tensor(Value x, Value scale, Value zero_point, Ignored /*qu
   return dequantize_as(x, scale, zero_point, {}, result_dtype);
 }
 
-Value quantize_per_channel(Value x, Value scales, Value zero_points, int64_t axis, int64_t first, int64_t last,
+Value integers_per_channel(Value x, Value scales, Value zero_points, int64_t axis, int64_t first, int64_t last,
                            DType dtype) {
   return quantize_within(x, make_grid(scales, zero_points, dtype, axis), first, last).integers;
 }
@@ -58,7 +58,7 @@ Value runs_of(Value x, Value scales, Dim length) { return reshape(x, {scales.num
 
 Value quantize_per_group(Value x, Value scales, Value zero_points, int64_t first, int64_t last, DType dtype,
                          Dim length) {
-  return reshape_like(quantize_per_channel(runs_of(x, scales, length), scales, zero_points, 0, first, last, dtype), x);
+  return reshape_like(integers_per_channel(runs_of(x, scales, length), scales, zero_points, 0, first, last, dtype), x);
 }
 
 Value dequantize_per_group(Value x, Value scales, OptionalValue zero_points, Ignored /*quant_min*/,
@@ -83,7 +83,7 @@ Values affine_parameters(Value x, const Ints& axes, int64_t first, int64_t last,
   return {cast(scale, DType::kFloat64), cast(zero_point, DType::kInt64)};
 }
 
-Values choose_qparams(Value x, int64_t first, int64_t last, double eps, Ignored /*dtype*/) {
+Values qparams_within(Value x, int64_t first, int64_t last, double eps, Ignored /*dtype*/) {
   const Values chosen = affine_parameters(x, all_axes(x), first, last, eps);
   return {reshape(chosen[0], {1}), reshape(chosen[1], {1})};
 }
@@ -173,18 +173,18 @@ void register_decomposed_quantization(Registry& r) {
   r.add(
       "quantized_decomposed::quantize_per_tensor quantized_decomposed::quantize_per_tensor.tensor "
       "quantized_decomposed::quantize_per_tensor.tensor2",
-      quantize_per_tensor);
+      integers_per_tensor);
   r.add(
       "quantized_decomposed::dequantize_per_tensor quantized_decomposed::dequantize_per_tensor.tensor "
       "quantized_decomposed::dequantize_per_tensor.tensor2",
       dequantize_per_tensor);
-  r.add("quantized_decomposed::quantize_per_channel", quantize_per_channel);
+  r.add("quantized_decomposed::quantize_per_channel", integers_per_channel);
   r.add("quantized_decomposed::dequantize_per_channel", dequantize_per_channel);
   r.add("quantized_decomposed::quantize_per_channel_group", quantize_per_group);
   r.add("quantized_decomposed::dequantize_per_channel_group", dequantize_per_group);
   r.add("quantized_decomposed::quantize_per_token", quantize_per_token);
   r.add("quantized_decomposed::dequantize_per_token", dequantize_per_token);
-  r.add("quantized_decomposed::choose_qparams.tensor", choose_qparams);
+  r.add("quantized_decomposed::choose_qparams.tensor", qparams_within);
   r.add("quantized_decomposed::choose_qparams_symmetric.tensor", choose_symmetric_qparams);
   r.add(
       "quantized_decomposed::choose_qparams_per_token_asymmetric "
