@@ -28,17 +28,24 @@ int64_t bytes_of_distinct_inputs(const Node& node) {
   return bytes;
 }
 
-bool only_repeats_or_widens(Op op) {
-  return op == Op::kExpand || op == Op::kTile || op == Op::kConstantOfShape || op == Op::kCast;
+int64_t allowed_growth(const Node& node, int64_t given_bytes) {
+  switch (node.op) {
+    case Op::kCast:
+    case Op::kConstantOfShape:
+      return 0;
+    case Op::kExpand:
+    case Op::kTile:
+      return node.input(0).numel() == 1 ? 0 : kFreeGrowthBytes;
+    default:
+      return std::max(kFreeGrowthBytes, 8 * std::min(given_bytes, kMostGrowthBytes / 8));
+  }
 }
 
 bool inflates(const FoldedNode& n) {
   const int64_t count = element_count(n.sizes);
   if (count <= kTinyElements) return false;
   const int64_t given = bytes_of_distinct_inputs(n.node);
-  const int64_t growth =
-      only_repeats_or_widens(n.node.op) ? 0 : std::max(kFreeGrowthBytes, 8 * std::min(given, kMostGrowthBytes / 8));
-  return count > (given + growth) / byte_width(n.dtype);
+  return count > (given + allowed_growth(n.node, given)) / byte_width(n.dtype);
 }
 
 /// ONNX leaves open what a float becomes that the integer cannot hold.

@@ -4,6 +4,7 @@
 
 #include "graph/algebra.h"
 #include "graph/ops.h"
+#include "optimize/formulas.h"
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
@@ -107,6 +108,23 @@ Value merge_clips(Node& node) {
   return op::Clip(inner.input(0), inner.input(1), node.input(2));
 }
 
+/// The tensor of a Max or Min, and its bound: a single number that is not NaN.
+std::optional<Operands> as_bounded(const Node& node) {
+  if (node.inputs.size() != 2) return std::nullopt;
+  for (const Operands operands : both_orders(node)) {
+    const std::optional<double> bound = scalar_beside(operands.second, operands.first);
+    if (bound && !std::isnan(*bound)) return Operands{operands.first, reshape(operands.second, {})};
+  }
+  return std::nullopt;
+}
+
+Value clip_instead_of_max_and_min(Node& node) {
+  const std::optional<Operands> upper = is_floating(node.output().dtype()) ? as_bounded(node) : std::nullopt;
+  const Node* inner = upper ? sole_producer(upper->first, Op::kMax) : nullptr;
+  const std::optional<Operands> lower = inner ? as_bounded(*inner) : std::nullopt;
+  return lower ? op::Clip(lower->first, lower->second, upper->second) : Value();
+}
+
 }  // namespace
 
 void add_arithmetic(Patterns& patterns) {
@@ -121,6 +139,7 @@ void add_arithmetic(Patterns& patterns) {
   patterns.add(Op::kAnd, decide_logic<0>);
   patterns.add(Op::kOr, decide_logic<1>);
   patterns.add(Op::kClip, merge_clips);
+  patterns.add(Op::kMin, clip_instead_of_max_and_min);
 }
 
 }  // namespace pt2onnx

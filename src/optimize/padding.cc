@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/algebra.h"
 #include "optimize/match.h"
 #include "optimize/patterns.h"
+#include "optimize/reshapes.h"
 
 namespace pt2onnx {
 namespace {
@@ -58,8 +60,31 @@ Value absorb_padding(Node& node) {
   return reapply_to(padded, 0, pad->input(0));
 }
 
+/// PyTorch pads in some modes only with leading axes of size 1, which ONNX does not need.
+Value pad_without_leading_ones(Node& node) {
+  const Value x = before_reshaping(node.input(0));
+  const int64_t added = node.output().rank() - x.rank();
+  std::optional<Ints> pads = added > 0 && x.rank() > 0 ? known_ints(node.input(1)) : std::nullopt;
+  if (!pads || !has_one_use(node.input(0)) || node.input(0).shape() != join(Shape(added, 1), x.shape())) return {};
+  for (const int64_t first : {node.output().rank(), int64_t{0}}) {
+    if (!are_all_zero({pads->begin() + first, pads->begin() + first + added})) return {};
+    pads->erase(pads->begin() + first, pads->begin() + first + added);
+  }
+  return unsqueeze(reapply(node, {x, ints(*pads), node.input(2)}), iota(0, added));
+}
+
+/// Only worth it where the axes are dropped again afterwards.
+Value pad_at_the_final_rank(Node& node) {
+  Node* pad = sole_producer(node.input(0), Op::kPad);
+  const Value padded = pad ? pad_without_leading_ones(*pad) : Value();
+  return padded ? reapply_to(node, 0, padded) : Value();
+}
+
 }  // namespace
 
-void add_padding(Patterns& patterns) { patterns.add({Op::kConv, Op::kAveragePool, Op::kMaxPool}, absorb_padding); }
+void add_padding(Patterns& patterns) {
+  patterns.add({Op::kConv, Op::kAveragePool, Op::kMaxPool}, absorb_padding);
+  patterns.add_where(is_reshaping, pad_at_the_final_rank);
+}
 
 }  // namespace pt2onnx

@@ -17,7 +17,8 @@ class Packing {
 
  private:
   Value batch_sizes_;
-  Value is_held_;  // [time, batch]
+  Value given_lengths_;  // Absent unless the graph itself made `batch_sizes` from them.
+  Value is_held_;        // [time, batch]
 };
 
 }  // namespace pt2onnx

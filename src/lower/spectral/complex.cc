@@ -40,7 +40,13 @@ Value conjugate(Value x) {
 
 Value complex_abs(Value x) {
   if (!is_complex(x.dtype())) return op::Abs(x);
-  return call("hypot", {real_part(x), imaginary_part(x)}).value();
+  // Scaled by the larger part, the squares neither overflow nor vanish. An infinite part wins over a NaN.
+  const Value pairs = cast(view_as_real(x), computation_dtype(component_dtype(x.dtype())));
+  const double least = pairs.dtype() == DType::kFloat64 ? 0x1p-1000 : 0x1p-100;
+  const Value scale = op::Clip(reduce_max(op::Abs(pairs), {-1}, true), Scalar(least).as(pairs.dtype()),
+                               Scalar(1 / least).as(pairs.dtype()));
+  const Value length = op::ReduceL2(pairs / scale, ints({-1}), {.keepdims = 0}) * squeeze(scale, {-1});
+  return cast(where(reduce_max(op::IsInf(pairs), {-1}), highest(pairs.dtype()), length), component_dtype(x.dtype()));
 }
 
 Value squared_abs(Value x) {
