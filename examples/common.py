@@ -16,13 +16,13 @@ PT2ONNX = os.environ.get("PT2ONNX", str(Path(sys.executable).with_name("pt2onnx"
 
 
 def convert(
-    name: str, model: torch.nn.Module, args: tuple[Any, ...], dynamic_shapes: Any
+    name: str, model: torch.nn.Module, args: tuple[Any, ...], dynamic_shapes: Any, flags: Sequence[str] = ()
 ) -> onnxruntime.InferenceSession:
     OUTPUT_FOLDER.mkdir(parents=True, exist_ok=True)
     saved, converted = OUTPUT_FOLDER / f"{name}.pt2", OUTPUT_FOLDER / f"{name}.onnx"
     with torch.no_grad():
         torch.export.save(torch.export.export(model.eval(), args, dynamic_shapes=dynamic_shapes), saved)
-    subprocess.run([PT2ONNX, "convert", saved, "-o", converted], check=True)
+    subprocess.run([PT2ONNX, "convert", saved, "-o", converted, *flags], check=True)
     return onnxruntime.InferenceSession(converted)
 
 

@@ -109,15 +109,19 @@ bool must_stay(const Node& node, const std::vector<ValueType>& types) {
 std::optional<std::vector<Constant>> fold(const Node& node, const std::vector<ValueType>& types) {
   if (must_stay(node, types)) return std::nullopt;
   if (node.op == Op::kSplit) return fold_split(node, types);
-  if (types.size() != 1) return std::nullopt;
-  const FoldedNode n{node, types[0].dtype, to_ints(types[0].shape)};
-  if (inflates(n)) return std::nullopt;
-  Folded result = evaluate(n);
-  if (result) result = settled(*result);
+  if (types.size() != 1 || inflates({node, types[0].dtype, to_ints(types[0].shape)})) return std::nullopt;
+  const Folded result = fold_at_any_size(node, types[0]);
+  return result ? std::optional(std::vector{*result}) : std::nullopt;
+}
+
+std::optional<Constant> fold_at_any_size(const Node& node, const ValueType& type) {
+  if (must_stay(node, {type})) return std::nullopt;
+  const FoldedNode n{node, type.dtype, to_ints(type.shape)};
+  const Folded result = evaluate(n);
   if (!result) return std::nullopt;
   ensure(result->dtype() == n.dtype && result->sizes() == n.sizes, "folding {} gave {}{} instead of {}", node.op_type(),
-         result->dtype(), to_shape(result->sizes()), types[0]);
-  return std::vector{*result};
+         result->dtype(), to_shape(result->sizes()), type);
+  return settled(*result);
 }
 
 }  // namespace pt2onnx

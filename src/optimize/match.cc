@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/builder.h"
+#include "graph/rewrite.h"
 #include "tensor/arithmetic.h"
 #include "tensor/dim_expr.h"
 
@@ -99,6 +100,14 @@ Value reapply_with(const Node& node, Values inputs, const char* attribute, int64
   Node changed{.op = node.op, .attributes = node.attributes};
   changed.set(Attribute::of(attribute, value));
   return reapply(changed, std::move(inputs));
+}
+
+void replace_results(const std::unordered_map<const Node*, Value>& replacements) {
+  if (replacements.empty()) return;
+  rewrite([&](const Node& node) {
+    const auto found = replacements.find(&node);
+    return found == replacements.end() ? Replacement() : Replacement{found->second};
+  });
 }
 
 }  // namespace pt2onnx

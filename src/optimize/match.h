@@ -1,9 +1,10 @@
 #pragma once
 
-// The questions that patterns ask about values.
+// The questions that patterns ask about values, and the ways in which they build new ones.
 
 #include <array>
 #include <optional>
+#include <unordered_map>
 
 #include "graph/graph.h"
 
@@ -44,5 +45,8 @@ bool is_known_before(const Shape& sizes, const Node& node);
 Value reapply(const Node& node, Values inputs);
 Value reapply_to(const Node& node, size_t index, Value input);
 Value reapply_with(const Node& node, Values inputs, const char* attribute, int64_t value);
+
+/// Puts each value in the place of its node's only result.
+void replace_results(const std::unordered_map<const Node*, Value>& replacements);
 
 }  // namespace pt2onnx

@@ -1,6 +1,7 @@
 #include "optimize/optimize.h"
 
 #include "optimize/conditions.h"
+#include "optimize/constant_chains.h"
 #include "optimize/patterns.h"
 #include "optimize/slices.h"
 #include "optimize/weights.h"
@@ -21,6 +22,7 @@ void add_legal_everywhere(Patterns& patterns) {
 
 void optimize(const OptimizeOptions& options) {
   restore_tied_weights();
+  fold_constant_chains();
   Patterns patterns;
   // A product must see the reshape after it before that merges with the next.
   add_matrix_products(patterns);

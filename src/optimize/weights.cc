@@ -6,7 +6,6 @@
 
 #include "graph/algebra.h"
 #include "graph/builder.h"
-#include "graph/rewrite.h"
 #include "optimize/match.h"
 #include "tensor/identity.h"
 #include "tensor/views.h"
@@ -62,20 +61,15 @@ void restore_tied_weights() {
   for (const Value weight : weights) {
     if (!as_transposition(*weight.constant())) upright.add(weight);
   }
-  std::unordered_map<const Node*, std::pair<Value, Ints>> transposes;
+  std::unordered_map<const Node*, Value> transposes;
   for (const Value weight : weights) {
     const std::optional<Transposition> view = as_transposition(*weight.constant());
     const Value original = view ? upright.find(view->source) : Value();
     if (!original) continue;
     original.node().is_tied = true;
-    transposes[&weight.node()] = {original, view->permutation};
+    transposes[&weight.node()] = transpose(original, view->permutation);
   }
-  if (transposes.empty()) return;
-  rewrite([&](const Node& node) -> Replacement {
-    const auto found = transposes.find(&node);
-    if (found == transposes.end()) return {};
-    return {transpose(found->second.first, found->second.second)};
-  });
+  replace_results(transposes);
 }
 
 void share_equal_weights() {
@@ -88,11 +82,7 @@ void share_equal_weights() {
       index.add(weight);
     }
   }
-  if (copies.empty()) return;
-  rewrite([&](const Node& node) {
-    const auto found = copies.find(&node);
-    return found == copies.end() ? Replacement() : Replacement{found->second};
-  });
+  replace_results(copies);
 }
 
 }  // namespace pt2onnx

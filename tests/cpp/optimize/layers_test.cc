@@ -67,6 +67,15 @@ TEST_F(LayersTest, ATiedEmbeddingIsStoredOnce) {
   EXPECT_EQ(table.data().uses, 2);
 }
 
+TEST_F(LayersTest, AChainThatEndsNoLargerThanItBeganFolds) {
+  const Value x = input({3000}, DType::kFloat16);
+  const Value wide = cast(cast(weight("w", {3000}), DType::kFloat16), DType::kFloat32) * 2;
+  EXPECT_EQ(optimized(cast(x, DType::kFloat32) + wide), "Cast Cast Mul Add");
+  EXPECT_EQ(optimized(x + cast(wide, DType::kFloat16)), "Add");
+  EXPECT_EQ(ints_of_input(1)[4], 10);
+  EXPECT_EQ(result().input(1).data().name, "w");
+}
+
 TEST_F(LayersTest, EqualWeightsAreStoredOnce) {
   const Value x = input({4000});
   Ints nearly = iota(1, 4001);

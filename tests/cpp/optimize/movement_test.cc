@@ -1,4 +1,5 @@
 #include "fixture.h"
+#include "graph/control.h"
 
 namespace pt2onnx {
 namespace {
@@ -81,6 +82,38 @@ TEST_F(OptimizeTest, APartOfAConcatenationIsThePart) {
   EXPECT_EQ(optimized(slice(concat({a, b}, 1), 1, 2, 5)), "");
   EXPECT_EQ(graph.main().outputs[0], b);
   EXPECT_EQ(optimized(slice(concat({a, b}, 1), 1, 1, 4)), "Concat Slice");
+}
+
+TEST_F(OptimizeTest, ARollIsAGatherUnlessItsSlicesAreShort) {
+  const auto rolled = [](Value x) { return concat({slice(x, 0, 2, 3), slice(x, 0, 0, 2)}, 0); };
+  EXPECT_EQ(optimized(rolled(input({3, 8}))), "Gather");
+  EXPECT_EQ(ints_of_input(1), (Ints{2, 0, 1}));
+  EXPECT_EQ(optimized(rolled(input({3, 2}))), "Split Concat");
+}
+
+TEST_F(OptimizeTest, OnlyIndicesOnSeparateAxesAreGatheredOneByOne) {
+  const Value x = input({4, 5});
+  const Value rows = input({3}, DType::kInt64);
+  const Value columns = input({3}, DType::kInt64);
+  const Value grid = stack({expand(unsqueeze(rows, {1}), {3, 3}), expand(columns, {3, 3})}, 2);
+  EXPECT_EQ(optimized(op::GatherND(x, grid)), "Gather Gather");
+  EXPECT_EQ(optimized(op::GatherND(x, stack({rows, columns}, 1))), "Unsqueeze Unsqueeze Concat GatherND");
+}
+
+TEST_F(OptimizeTest, PositionsAreKnownNotToBeNegative) {
+  const Value x = input({n});
+  EXPECT_EQ(optimized(where(arange(n) < 0, 0, x)), "");
+  EXPECT_EQ(optimized(where(arange(n) < 1, 0, x)), "Sizes Range Less Where");
+}
+
+TEST_F(OptimizeTest, AnIfGoesWhenItIsDecidedOrItsSidesAgree) {
+  const Value x = input({n});
+  const Value flag = input({}, DType::kBool);
+  const auto same = [&] { return Values{x}; };
+  const auto negated = [&] { return Values{-x}; };
+  EXPECT_EQ(optimized(branch(flag | true, negated, same)), "Neg");
+  EXPECT_EQ(optimized(branch(flag, same, same)), "");
+  EXPECT_EQ(optimized(branch(flag, negated, same)), "Neg If");
 }
 
 }  // namespace
