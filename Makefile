@@ -58,7 +58,7 @@ bench: setup $(VENV)/bench.installed ## Measure time and memory beside PyTorch's
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 examples: setup $(VENV)/examples.installed ## Download four pretrained models, convert them and compare with PyTorch
-	for example in resnet bert whisper gpt2; do $(BIN)/python examples/$$example.py || exit; done
+	for example in resnet bert whisper gpt2 half_precision; do $(BIN)/python examples/$$example.py || exit; done
 
 wheel: $(VENV)/wheel.installed ## Build a self-contained wheel in dist/
 	rm -rf build/plain-wheel

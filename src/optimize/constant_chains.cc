@@ -29,7 +29,8 @@ class ChainFolder {
     if (node.inputs.empty() || node.outputs.size() != 1 || node.op == Op::kSizes) return {};
     const Value result = node.output();
     if (result.is_sequence() || !is_static(result.shape())) return {};
-    if (!std::all_of(node.inputs.begin(), node.inputs.end(), [&](Value x) { return !x || known(x).constant; })) return {};
+    if (!std::all_of(node.inputs.begin(), node.inputs.end(), [&](Value x) { return !x || known(x).constant; }))
+      return {};
 
     Node copy{.op = node.op, .attributes = node.attributes, .blocks = node.blocks};
     std::string name;

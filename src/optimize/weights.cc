@@ -6,6 +6,7 @@
 
 #include "graph/algebra.h"
 #include "graph/builder.h"
+#include "graph/rewrite.h"
 #include "optimize/match.h"
 #include "tensor/identity.h"
 #include "tensor/views.h"
@@ -61,15 +62,21 @@ void restore_tied_weights() {
   for (const Value weight : weights) {
     if (!as_transposition(*weight.constant())) upright.add(weight);
   }
-  std::unordered_map<const Node*, Value> transposes;
+  std::unordered_map<const Node*, std::pair<Value, Ints>> transposes;
   for (const Value weight : weights) {
     const std::optional<Transposition> view = as_transposition(*weight.constant());
     const Value original = view ? upright.find(view->source) : Value();
     if (!original) continue;
     original.node().is_tied = true;
-    transposes[&weight.node()] = transpose(original, view->permutation);
+    transposes[&weight.node()] = {original, view->permutation};
   }
-  replace_results(transposes);
+  if (transposes.empty()) return;
+  // Outside a rewrite, the builder would remember what it folded this Transpose to.
+  rewrite([&](const Node& node) -> Replacement {
+    const auto found = transposes.find(&node);
+    if (found == transposes.end()) return {};
+    return {transpose(found->second.first, found->second.second)};
+  });
 }
 
 void share_equal_weights() {
