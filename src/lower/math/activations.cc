@@ -5,11 +5,21 @@
 #include "lower/math/math.h"
 #include "lower/math/random.h"
 #include "lower/math/reductions.h"
+#include "lower/spectral/complex.h"
 
 namespace pt2onnx::math {
 namespace {
 
 Value amplified(Value x, double factor) { return factor == 1 ? x : x * factor; }
+
+Value sigmoid(Value x) {
+  if (!is_complex(x.dtype())) return op::Sigmoid(x);
+  const Value is_left = real_part(x) < 0;
+  const Value small = op::Exp(where(is_left, x, -x));  // Its reciprocal could overflow.
+  return where(is_left, small, 1) / (1 + small);
+}
+
+Value tanh(Value x) { return is_complex(x.dtype()) ? sigmoid(x * 2) * 2 - 1 : op::Tanh(x); }
 
 Value gelu(Value x, std::string_view approximate) {
   require(approximate == "none" || approximate == "tanh", "gelu has no approximation `{}`", approximate);
@@ -109,8 +119,9 @@ void register_activations(Registry& r) {
   r.add("celu", celu);
   r.add("selu", [](Value x) { return op::Selu(x); });
   r.add("gelu", gelu);
-  r.add("sigmoid special_expit", op::Sigmoid).promote(Promote::kFloat);
-  r.add("silu", [](Value x) { return x * op::Sigmoid(x); });
+  r.add("sigmoid special_expit", sigmoid).promote(Promote::kFloat).complex();
+  r.add("tanh prims::tanh", tanh).promote(Promote::kFloat).complex();
+  r.add("silu", [](Value x) { return x * sigmoid(x); }).complex();
   r.add("mish", op::Mish);
   r.add("glu", glu);
   r.add("softplus", softplus);

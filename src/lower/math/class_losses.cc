@@ -91,7 +91,12 @@ Value multi_margin_loss(Value x, Value target, double p, const Scalar& margin, W
   const Value shortfalls = power(op::Relu(margin - unsqueeze(score_of(scores, classes), {-1}) + scores), p);
   Value losses = mean(where(equal(arange(scores.size(-1)), unsqueeze(classes, {-1})), 0, shortfalls), {-1});
   if (weight) losses = losses * op::Gather(at_least_1d(widen(*weight)), classes);
-  return reduce_loss(losses, reduction, x.dtype());
+  const Value result = reduce_loss(reshape_like(losses, target), reduction, x.dtype());
+  if (recorded_result() != nullptr && std::ssize(recorded_result()->shape) != result.rank()) {
+    throw Error(kUnsupportedUse, "torch.export records a wrong shape for the unreduced loss of a single sample")
+        .help("give the input and the target a batch axis");
+  }
+  return result;
 }
 
 /// The loss, and which classes are targets. A row's targets end at its first negative one.

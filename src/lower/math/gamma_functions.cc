@@ -150,11 +150,11 @@ template <bool kUpper>
 Value incomplete_gamma(Value a, Value x) {
   const Value is_low = x < a + 1;
   const Value factor = op::Exp(a * op::Log(x) - x - lgamma(a));
-  const Value series = lower_gamma_series(a, where(is_low, x, 0));
-  const Value fraction = upper_gamma_fraction(a, where(is_low, a * 2 + 100, x));
+  const Value series = lower_gamma_series(op::Abs(a), where(is_low, op::Abs(x), 0));
+  const Value fraction = upper_gamma_fraction(a, where(is_low | (a < 0), op::Abs(a) * 2 + 100, x));
   const Value is_limit = op::Xor(is_inf(a), is_inf(x)) | where(equal(a, 0), x > 0, equal(x, 0));
   const Value smaller_side = where(is_limit, 0, factor * where(is_low, series, fraction));
-  const Value is_lower = is_low | is_inf(a) | equal(x, 0);
+  const Value is_lower = (is_low & (a > 0)) | is_inf(a) | equal(x, 0);
   const Value result = where(kUpper ? ~is_lower : is_lower, smaller_side, 1 - smaller_side);
   return where((a < 0) | (x < 0), kNaN, result);
 }

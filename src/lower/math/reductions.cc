@@ -113,7 +113,8 @@ void register_logical(Registry& r, const std::string& name) {
 
 Value reduce_flags(Value x, const Ints& axes, bool keep, Value (*reduce)(Value, const Ints&, bool)) {
   const Value flags = is_nonzero(x);
-  if (known_lt(0, reduced_count(x, axes))) return reduce(flags, axes, keep);
+  const Dim count = reduced_count(x, axes);
+  if (count.is_static() && count != 0) return reduce(flags, axes, keep);
   // No elements reduce to the least or the greatest integer, which has the right sign.
   return reduce(cast(flags, DType::kInt32), axes, keep) > 0;
 }

@@ -33,7 +33,6 @@ void register_trigonometry(Registry& r) {
   r.add("atan2 arctan2 prims::atan2", widened<atan2>).promote(kFloat);
   r.add("sinh prims::sinh", op::Sinh).promote(kFloat).complex();
   r.add("cosh prims::cosh", op::Cosh).promote(kFloat).complex();
-  r.add("tanh prims::tanh", op::Tanh).promote(kFloat);
   r.add("asinh arcsinh prims::asinh", op::Asinh).promote(kFloat);
   r.add("acosh arccosh prims::acosh", op::Acosh).promote(kFloat);
   r.add("atanh arctanh prims::atanh", op::Atanh).promote(kFloat);

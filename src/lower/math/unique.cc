@@ -64,6 +64,10 @@ Values along_axis(Value x, int64_t dim) {
 }
 
 Values unique_consecutive(Value x, bool with_inverse, bool with_counts, std::optional<int64_t> dim) {
+  if (dim.value_or(0) < 0 && recorded_result() != nullptr) {
+    throw Error(kUnsupportedUse, "torch.export records wrong sizes for unique_consecutive along a negative axis")
+        .help("count the axis from the front");
+  }
   if (dim && x.rank() > 1) return along_axis<runs>(x, *dim);
   return flat_results(runs(flatten(x), 0), x, with_inverse, with_counts);
 }
@@ -79,7 +83,7 @@ void register_unique(Registry& r) {
   r.add("unique_dim", [](Value x, int64_t dim, Ignored /*sorted*/, Ignored /*inverse*/, Ignored /*counts*/) {
     return along_axis<distinct_slices>(x, dim);
   });
-  r.add("unique_consecutive", unique_consecutive);
+  r.add("unique_consecutive", unique_consecutive).limit("In a `.pt2`, `dim` cannot be negative.");
   r.add("unique_dim_consecutive",
         [](Value x, int64_t dim, Ignored /*inverse*/, Ignored /*counts*/) { return along_axis<runs>(x, dim); });
 }

@@ -64,6 +64,7 @@ test_arithmetic = table(
         c64("n"),
         c64("n"),
     ),
+    case("complex_activations", lambda z: (z.tanh(), (z * 10).sigmoid(), F.silu(z)), c64("n")),
     case(
         "foreach",
         lambda a, b: [*torch._foreach_add([a, b], [b, a], alpha=2), *torch._foreach_norm(torch._foreach_exp([a, b]))],

@@ -1,7 +1,7 @@
 import torch
 import torch.nn.functional as F
 
-from harness import case, f32, i64, table
+from harness import case, f32, i64, refusal, table
 
 
 def reduced(*losses):
@@ -39,9 +39,13 @@ test_losses = table(
         i64("n", 2, low=-1, high=4),
         f32(4, low=0.1),
     ),
-    case("one_sample", reduced(F.cross_entropy, F.multi_margin_loss), f32(4), i64(low=0, high=4)),
+    case("one_sample", reduced(F.cross_entropy, F.multi_margin_loss), f32(4), i64(low=0, high=4), routes=("traced",)),
     case("several_labels", reduced(F.multilabel_margin_loss), f32("n", 4), i64("n", 4, low=-1, high=4)),
     case("triplets", reduced(F.triplet_margin_loss, F.margin_ranking_loss), f32("n", 4), f32("n", 4), f32("n", 4)),
     case("ctc_rows", reduced(ctc), f32(6, 4, 5), LABELS, INPUT_LENGTHS, LABEL_LENGTHS, routes=("traced",)),
     case("ctc_line", reduced(ctc), f32(6, 4, 5), LABELS[LABELS > 0], INPUT_LENGTHS, LABEL_LENGTHS, routes=("traced",)),
 )
+
+
+def test_refuses_a_loss_whose_shape_the_export_got_wrong():
+    assert "batch axis" in refusal(reduced(F.multi_margin_loss), f32(4), i64(low=0, high=4))

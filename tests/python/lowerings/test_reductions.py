@@ -5,7 +5,7 @@ from math import inf, nan
 import torch
 import torch.nn.functional as F
 
-from harness import boolean, case, convert, f16, f32, f64, i32, i64, table, u8
+from harness import boolean, case, convert, f16, f32, f64, i32, i64, refusal, table, u8
 
 ROWS = torch.tensor([[1, nan, 3, nan], [inf, 2, nan, 0], [-inf, inf, 5, 5], [-inf] * 4, [2, 7, 7, 2], [nan] * 4])
 MAY_BE_EMPTY = {"n": (4, 0, 1, 7)}
@@ -38,7 +38,14 @@ def norms(x):
 
 
 test_reductions = table(
-    case("any_count", lambda x: (sums(x), moments(x)), f32("n", 3), sizes=MAY_BE_EMPTY, opsets=(11, 20)),
+    case(
+        "any_count",
+        lambda x: (sums(x), moments(x)),
+        f32("n", 3),
+        sizes=MAY_BE_EMPTY,
+        routes=("traced",),
+        opsets=(11, 20),
+    ),
     case("scalar", lambda x: (sums(x), moments(x), extrema(x), norms(x)), f32()),
     case("non_finite", lambda x: (moments(x.T), extrema(x), norms(x), x.logcumsumexp(1)), ROWS, opsets=(9, 20)),
     case(
@@ -108,7 +115,13 @@ QUANTILES = torch.tensor([0, 0.3, 0.5, 1])
 test_order = table(
     case(
         "nan_is_greatest",
-        lambda x: (*x.sort(stable=True), x.argsort(descending=True, stable=True), *x.median(1), *x[:-1].nanmedian(1), x[-1].nanmedian()),
+        lambda x: (
+            *x.sort(stable=True),
+            x.argsort(descending=True, stable=True),
+            *x.median(1),
+            *x[:-1].nanmedian(1),
+            x[-1].nanmedian(),
+        ),
         ROWS,
     ),
     case(
@@ -124,7 +137,7 @@ test_order = table(
         QUANTILES,
     ),
     case("few_edges", searches, i64(2, 5), i64(2, "n"), opsets=(11, 20)),
-    case("any_edges", searches, i64(2, "n"), i64(2, 30), sizes={"n": (5, 0, 1, 16, 45)}),
+    case("any_edges", searches, i64(2, "n"), i64(2, 30), sizes={"n": (5, 0, 1, 16, 45)}, routes=("traced",)),
     case("unique_integers", uniques, i64("n", 2, low=0, high=3), routes=("traced",)),
     case("unique_floats", lambda x: uniques(x.round()), f32("n", 2), routes=("traced",)),
     case("unique_keeps_each_nan", lambda x: torch.unique(x), ROWS),
@@ -145,3 +158,7 @@ def test_reductions_are_lean():
     assert convert(lambda x: x.mean((1, 2)), f32("n", 3, 4)).op_types == ["ReduceMean"]
     assert convert(lambda x: x.amax(1), i64("n", 3)).op_types == ["ReduceMax"]
     assert sorted(convert(lambda x: x.amax(1), f32("n", 3)).op_types) == ["Min", "ReduceL1", "ReduceMax"]
+
+
+def test_refuses_runs_whose_sizes_the_export_got_wrong():
+    assert "negative axis" in refusal(lambda x: x.unique_consecutive(dim=-1), i64(3, 4))
