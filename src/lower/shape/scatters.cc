@@ -9,6 +9,22 @@
 #include "lower/shape/slices.h"
 
 namespace pt2onnx {
+
+Combine combine_named(std::string_view name) {
+  if (name == "sum" || name == "add") return Combine::kSum;
+  if (name == "prod" || name == "multiply") return Combine::kProduct;
+  if (name == "amax" || name == "max") return Combine::kMax;
+  if (name == "amin" || name == "min") return Combine::kMin;
+  require(name == "mean", "there is no reduction `{}`", name);
+  return Combine::kMean;
+}
+
+Scalar identity_of(Combine combine, DType dtype) {
+  if (combine == Combine::kMax) return lowest(dtype);
+  if (combine == Combine::kMin) return highest(dtype);
+  return combine == Combine::kProduct ? 1 : 0;
+}
+
 namespace {
 
 /// The positions that a scatter writes. Sources have the shape of the indices.
@@ -36,12 +52,6 @@ Value scatter_mean(Value x, const Targets& targets, Value source, bool include_s
   const Value count = cast(include_self ? hits + 1 : maximum(hits, 1), x.dtype());
   const Value sum = targets.write(x, source, "add");
   return is_integer(x.dtype()) ? (sum - op::Mod(sum, count)) / count : sum / count;
-}
-
-Scalar identity_of(Combine combine, DType dtype) {
-  if (combine == Combine::kMax) return lowest(dtype);
-  if (combine == Combine::kMin) return highest(dtype);
-  return combine == Combine::kProduct ? 1 : 0;
 }
 
 Value combine_into(Value x, const Targets& targets, Value source, Combine combine, bool include_self) {
@@ -87,15 +97,6 @@ Value put_along(Value x, int64_t axis, Value positions, Value source, Combine co
 }
 
 namespace {
-
-Combine combine_named(std::string_view name) {
-  if (name == "sum" || name == "add") return Combine::kSum;
-  if (name == "prod" || name == "multiply") return Combine::kProduct;
-  if (name == "amax" || name == "max") return Combine::kMax;
-  if (name == "amin" || name == "min") return Combine::kMin;
-  require(name == "mean", "there is no reduction `{}`", name);
-  return Combine::kMean;
-}
 
 Value scatter_reduce(Value x, int64_t axis, Value indices, Value source, std::string_view reduce, bool include_self) {
   return scatter(x, axis, indices, source, combine_named(reduce), include_self);

@@ -1,11 +1,18 @@
 #pragma once
 
-#include "graph/value.h"
+#include <string_view>
+
+#include "graph/scalar.h"
 
 namespace pt2onnx {
 
 /// What a scatter does with an element that is there already.
 enum class Combine : uint8_t { kReplace, kSum, kProduct, kMax, kMin, kMean };
+
+/// By any of PyTorch's names for it.
+Combine combine_named(std::string_view name);
+/// The number that leaves another as it is.
+Scalar identity_of(Combine combine, DType dtype);
 
 /// `torch.scatter` and `torch.scatter_reduce`. The source may be larger than the indices.
 Value scatter(Value x, int64_t axis, Value indices, Value source, Combine combine = Combine::kReplace,

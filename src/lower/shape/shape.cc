@@ -17,6 +17,7 @@ void register_shape(Registry& r) {
   register_ranges(r);
   register_gathers(r);
   register_scatters(r);
+  register_segments(r);
   register_advanced_indexing(r);
 }
 

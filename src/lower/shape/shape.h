@@ -22,6 +22,7 @@ void register_factories(Registry& r);
 void register_ranges(Registry& r);
 void register_gathers(Registry& r);
 void register_scatters(Registry& r);
+void register_segments(Registry& r);
 void register_advanced_indexing(Registry& r);
 
 }  // namespace pt2onnx

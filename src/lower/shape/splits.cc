@@ -8,18 +8,35 @@
 #include "lower/shape/slices.h"
 
 namespace pt2onnx {
+namespace {
+
+/// Given one length alone, ONNX would cut an empty axis into no pieces, where PyTorch gives empty ones.
+Value even_lengths(Dim size, Dim length, Dim count) { return minimum(size - arange(count) * length, length); }
+
+/// The `length` for which `even_lengths` gave these, if it did.
+std::optional<Dim> common_length(Value lengths, Dim size) {
+  const Node* node = producer(lengths, Op::kMin);
+  if (node == nullptr) return std::nullopt;
+  for (const Value input : node->inputs) {
+    if (input.rank() == 0 && even_lengths(size, to_dim(input), lengths.size(0)) == lengths) return to_dim(input);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Value sequence_item(Value sequence, Dim position) {
-  const Node* node = producer(sequence, Op::kSplitToSequence);
-  if (node == nullptr || (node->input(1) && node->input(1).rank() > 0)) {
-    return op::SequenceAt(sequence, to_value(position));
+  if (const Node* node = producer(sequence, Op::kSplitToSequence)) {
+    const Value x = node->input(0);
+    const Value lengths = node->input(1);
+    const int64_t axis = node->get_int("axis");
+    if (!lengths && node->get_int("keepdims") == 0) return select(x, axis, position);
+    if (const std::optional<Dim> length = lengths ? common_length(lengths, x.size(axis)) : std::nullopt) {
+      const Dim start = wrap_position(position, lengths.size(0)) * *length;
+      return slice(x, axis, start, start + *length);
+    }
   }
-  const Value x = node->input(0);
-  const int64_t axis = node->get_int("axis");
-  if (!node->input(1) && node->get_int("keepdims") == 0) return select(x, axis, position);
-  const Dim length = node->input(1) ? to_dim(node->input(1), {.min = 1}) : 1;
-  const Dim start = wrap_position(position, max(ceil_div(x.size(axis), length), 1)) * length;
-  return slice(x, axis, start, start + length);
+  return op::SequenceAt(sequence, to_value(position));
 }
 
 namespace {
@@ -43,7 +60,7 @@ Values split_lengths(Value x, const Shape& lengths, int64_t axis) {
 /// Pieces of one length, but for the last.
 Operand split_evenly(Value x, int64_t axis, Dim length, Dim count) {
   const std::optional<int64_t> pieces = fixed_count(count);
-  if (!pieces) return op::SplitToSequence(x, to_value(max(length, 1)), {.axis = axis});
+  if (!pieces) return op::SplitToSequence(x, even_lengths(x.size(axis), length, count), {.axis = axis});
   Shape lengths(*pieces - 1, length);
   lengths.push_back(x.size(axis) - length * (*pieces - 1));
   return split_lengths(x, lengths, axis);
@@ -60,7 +77,8 @@ Operand chunk(Value x, Dim chunks, int64_t axis) {
   const Dim size = x.size(axis);
   const Dim length = ceil_div(size, chunks);
   const bool is_full = length * chunks == size || known_lt((chunks - 1) * (chunks - 1), size);
-  return split_evenly(x, axis, length, is_full ? chunks : ceil_div(size, max(length, 1)));
+  const Dim if_empty = chunks * (1 - min(size, 1));
+  return split_evenly(x, axis, length, is_full ? chunks : ceil_div(size, max(length, 1)) + if_empty);
 }
 
 Operand unbind(Value x, int64_t axis) {

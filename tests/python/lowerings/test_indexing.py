@@ -91,6 +91,13 @@ def reductions(x, i, source):
     return *scattered, x.index_reduce(0, i, source, "mean", include_self=False)
 
 
+def segments(x):
+    lengths, offsets = torch.tensor([2, 0, 3]), torch.tensor([[1, 1, 2], [0, 1, 1]] * 2 + [[0, 1, 2]])
+    names = ("sum", "prod", "mean", "max", "min")
+    by_length = [torch.segment_reduce(x, name, lengths=lengths, initial=start) for name in names for start in (None, 2)]
+    return *by_length, torch.segment_reduce(x, "mean", offsets=offsets, axis=1, initial=1)
+
+
 WITH_NAN = torch.tensor([[math.nan, 1.0], [2.0, math.inf], [3.0, math.nan], [0.0, -math.inf]])
 
 test_indexing = table(
@@ -108,6 +115,7 @@ test_indexing = table(
     case("scatters", scatters, f32("n", 4), f32("n", 4), opsets=(11, 20)),
     case("reductions", reductions, f32(4, 2), natural("k"), f32("k", 2), opsets=(11, 20)),
     case("integer_reductions", reductions, i32(4, 2), natural(5), i32(5, 2), routes=("pt2",)),
+    case("segments", segments, f32(5, 2), routes=("traced",)),
     case("reductions_of_nan", reductions, WITH_NAN.flip(0), torch.tensor([1, 1, 2, 2]), WITH_NAN, routes=("pt2",)),
 )
 

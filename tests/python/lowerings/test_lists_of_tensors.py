@@ -34,7 +34,12 @@ def halves(x):
 
 def counted_at_run_time(x):
     pieces, chunks = x.split(3), x.chunk(4)
-    return pieces[-1] * len(pieces), chunks[-1] * len(chunks), torch.cat(pieces), torch.stack(x.unbind(0), -1)
+    return pieces[-1] * len(pieces), chunks[-1] * len(chunks), torch.cat(pieces)
+
+
+def rows_as_columns(x):
+    rows = x.unbind(0)
+    return torch.stack(rows, -1), rows[-2]
 
 
 def repeats(x):
@@ -63,7 +68,8 @@ test_lists = table(
     case("numpy_stacks", numpy_stacks, f32("n", 3)),
     case("splits", splits, f32("n", 8)),
     case("halves", halves, f32("n", 2), sizes={"n": (6, 9, 2)}, routes=ALL_ROUTES),
-    case("run_time_count", counted_at_run_time, f32("n", 2), sizes={"n": (8, 5, 9, 1)}, routes=("scripted",)),
+    case("run_time_count", counted_at_run_time, f32("n", 2), sizes={"n": (8, 5, 9, 1, 0)}, routes=("scripted",)),
+    case("rows", rows_as_columns, f32("n", 2), routes=("scripted",)),
     case("repeats", repeats, i32("n", 2), opsets=(8, 20)),
     case("repeats_by_tensor", repeats_by_tensor, f32("n", 2), i64("n", low=0, high=3), opsets=(11, 20)),
     case("combinations", combinations, f64(4), routes=("traced",)),
