@@ -103,6 +103,24 @@ TEST(Files, AClaimOfAHugeSizeIsRefusedUnread) {
   EXPECT_TRUE(has(failure_reading(folder / "bomb"), "decompressed bytes"));
 }
 
+// A real file of this kind has more than 4 GiB, so this one only says its small numbers in the long form.
+TEST(Files, Zip64FieldsGiveSizesAndOffsets) {
+  const ScratchFolder folder;
+  write_zip(folder / "long", {{"a", "first"}, {"b", "second"}}, "");
+  std::string bytes = bytes_of(folder / "long");
+  const size_t record = bytes.rfind("PK\1\2");
+  std::string extra("\x09\0\1\0?\1\0\x18\0"sv);
+  for (const size_t field : {24, 20, 42}) {
+    extra += bytes.substr(record + field, 4) + std::string(4, '\0');
+    bytes.replace(record + field, 4, 4, '\xff');
+  }
+  bytes[record + 30] = static_cast<char>(extra.size());
+  bytes.insert(record + 47, extra);
+  bytes[bytes.rfind("PK\5\6") + 12] += static_cast<char>(extra.size());
+  write_file(folder / "long", bytes);
+  EXPECT_EQ(unzipped(folder / "long").at("b"), "second");
+}
+
 TEST(Files, ManyEntriesAreFound) {
   const ScratchFolder folder;
   Entries entries;
