@@ -75,7 +75,9 @@ CompileOptions resolve(const ConvertOptions& options) {
       .optimize = !options.no_optimize,
       .float16 = resolve_precision(options),
       .target = {.opset = options.opset, .onnxruntime_kernels = !options.spec_only, .avoid = options.avoid},
-      .model = {.opaque_weights = weights_role(options), .metadata = options.metadata}};
+      .model = {.opaque_weights = weights_role(options),
+                .all_initializers_are_inputs = options.caffe2_int8,
+                .metadata = options.metadata}};
   result.custom = resolve_custom(options, result.model.custom_opsets);
   return result;
 }

@@ -151,8 +151,9 @@ Value resampled(const Node& node, const Grid& grid) {
     case Op::kAveragePool:
       if (node.get_int("count_include_pad") == 0 && !is_all(node.get_ints("pads"), 0)) return {};
       return spatial("Int8AveragePool", node, {}, window_of(node), grid);
-    case Op::kGlobalAveragePool:
-      return spatial("Int8AveragePool", node, {}, {Attribute::of("global_pooling", int64_t{1})}, grid);
+    case Op::kGlobalAveragePool:  // Caffe2 demands a kernel, and then ignores it.
+      return spatial("Int8AveragePool", node, {},
+                     {Attribute::of("global_pooling", int64_t{1}), Attribute::of("kernels", Ints{1, 1})}, grid);
     case Op::kResize:
       if (!repeats_pixels(node)) return {};
       return spatial("Int8ResizeNearest", node, {},
@@ -176,6 +177,14 @@ Value sliced(const Node& node, const Grid& grid) {
   return emit("Int8Slice", {source(node.input(0))}, onto(grid, bounds), node.output().shape());
 }
 
+// A lone dynamic size is left for Caffe2 to infer, which spares the operators that would compute it.
+Value target_shape(Shape shape) {
+  const auto is_dynamic = [](Dim size) { return !size.is_static(); };
+  if (std::count_if(shape.begin(), shape.end(), is_dynamic) == 1)
+    std::replace_if(shape.begin(), shape.end(), is_dynamic, -1);
+  return sizes(shape);
+}
+
 // Operators whose result is on the grid of their input.
 Value moved(const Node& node, const Grid& grid) {
   const Shape& shape = node.output().shape();
@@ -188,7 +197,7 @@ Value moved(const Node& node, const Grid& grid) {
     case Op::kFlatten:
     case Op::kSqueeze:
     case Op::kUnsqueeze:
-      return emit("Int8Reshape", {source(node.input(0)), sizes(shape)}, onto(grid), shape);
+      return emit("Int8Reshape", {source(node.input(0)), target_shape(shape)}, onto(grid), shape);
     case Op::kSlice:
       return sliced(node, grid);
     default:

@@ -17,6 +17,7 @@ struct ModelOptions {
   enum class OpaqueWeights : uint8_t { kInitializers, kInitializersAndInputs, kInputs };
 
   OpaqueWeights opaque_weights = OpaqueWeights::kInitializers;
+  bool all_initializers_are_inputs = false;  // As before IR version 4, which Caffe2's loader relies on.
   std::map<std::string, std::string> metadata = {};
   std::map<std::string, int> custom_opsets = {};  // By domain. One that is missing has version 1.
   /// By output and axis: names for dynamic axes, in place of those that would be derived.

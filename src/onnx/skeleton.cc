@@ -123,7 +123,8 @@ class SkeletonBuilder {
   std::string next_constant_name() { return fmt::format("const_{}", constants_++); }
 
   void add_initializer(const std::string& name, const Constant& tensor, bool is_named, bool is_input) {
-    is_input = is_input || skeleton_.summary.ir_version < kFirstIrWithConstantInitializers;
+    is_input = is_input || options_.all_initializers_are_inputs ||
+               skeleton_.summary.ir_version < kFirstIrWithConstantInitializers;
     if (is_input) fill(*main_.add_input(), name, {tensor.dtype(), to_shape(tensor.sizes())});
     if (is_streamed(tensor, is_named)) {
       skeleton_.streamed_weights.push_back({name, tensor, is_input});

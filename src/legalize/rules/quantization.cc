@@ -51,6 +51,20 @@ Value integer_matmul(const Node& node) {
   return op::MatMul(centred(0), centred(1));
 }
 
+// ONNX Runtime's x86 kernels take unsigned activations, and it only converts those that have a single use. A pair with
+// a zero point of 0 stays signed, since that is the only kind that TensorRT takes.
+Value unsigned_pair(const Node& node) {
+  const Node* first = producer(node.input(0), Op::kQuantizeLinear);
+  const Value scale = node.input(1);
+  const Value zero_point = node.input(2);
+  if (first == nullptr || first->input(0).constant() != nullptr || !zero_point) return {};
+  if (zero_point.dtype() != DType::kInt8 || zero_point.rank() != 0 || zero_point.known_number().value_or(0) == 0)
+    return {};
+  if (first->input(1) != scale || first->input(2) != zero_point) return {};
+  const Value shifted = constant(DType::kUInt8, {}, {*zero_point.known_number() - INT8_MIN});
+  return op::DequantizeLinear(op::QuantizeLinear(first->input(0), scale, shifted), scale, shifted);
+}
+
 }  // namespace
 
 void register_quantization_rules(Rulebook& rules) {
@@ -58,6 +72,7 @@ void register_quantization_rules(Rulebook& rules) {
   rules.decompose({Op::kDequantizeLinear}, dequantize);
   rules.decompose_below(13, Op::kQuantizeLinear, is_per_axis);
   rules.decompose_below(13, Op::kDequantizeLinear, is_per_axis);
+  rules.for_onnxruntime({Op::kDequantizeLinear}, unsigned_pair);
   rules.decompose({Op::kDynamicQuantizeLinear}, dynamic_quantize);
   rules.decompose({Op::kMatMulInteger}, integer_matmul);
 }

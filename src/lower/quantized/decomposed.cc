@@ -24,8 +24,10 @@ Quantized quantize_within(Value x, const Grid& grid, int64_t first, int64_t last
   const auto real = [&](int64_t integer) {
     return spread((integer - cast(grid.zero_point, DType::kFloat32)) * grid.scale, grid.axis, x.rank());
   };
-  return quantize(grid.axis ? minimum(maximum(x, real(first)), real(last)) : op::Clip(x, real(first), real(last)),
-                  grid);
+  if (grid.axis) return quantize(minimum(maximum(x, real(first)), real(last)), grid);
+  // An activation is quantized before the Clip too, or runtimes could not fuse the layer that computes it.
+  if (x.constant() == nullptr && byte_width(dtype) == 1) x = dequantize(quantize(x, grid));
+  return quantize(op::Clip(x, real(first), real(last)), grid);
 }
 
 Value dequantize_as(Value x, Value scale, OptionalValue zero_point, std::optional<int64_t> axis, OptionalDType dtype) {

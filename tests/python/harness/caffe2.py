@@ -41,7 +41,7 @@ def _max_pool(x, *, kernels, strides, pads, dilations=1):
 
 
 @_in_nhwc
-def _average_pool(x, *, kernels=None, strides=None, pads=(0, 0, 0, 0), global_pooling=0):
+def _average_pool(x, *, kernels, strides=None, pads=(0, 0, 0, 0), global_pooling=0):
     return F.avg_pool2d(_padded(x, pads), x.shape[2:] if global_pooling else kernels, strides)
 
 
@@ -92,7 +92,7 @@ def _run_onnx(node, inputs, opset):
 def evaluate(written, *args):
     graph = written.graph
     values = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in graph.initializer}
-    values.update(zip((value.name for value in graph.input), args, strict=True))
+    values.update(zip([value.name for value in graph.input if value.name not in values], args, strict=True))
     for node in graph.node:
         inputs = [values[name] for name in node.input]
         values[node.output[0]] = (

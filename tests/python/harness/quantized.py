@@ -2,6 +2,8 @@
 
 import warnings
 
+import onnx
+import onnxruntime
 import torch
 from torch import nn
 from torch.ao import quantization
@@ -25,6 +27,15 @@ def quantized(*layers, shape, qconfig=PER_TENSOR):
 def one_step(model):
     """The tolerance for a result that rounds the other way."""
     return 1.01 * float([module.scale for module in model.modules() if hasattr(module, "scale")][-1])
+
+
+def fused_op_types(written, folder):
+    """The operators that ONNX Runtime runs, once it has fused what it can."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(folder / "fused.onnx")
+    onnxruntime.InferenceSession(written.model.SerializeToString(), options)
+    return [node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node]
 
 
 def quantize(x, scale=0.03, zero_point=110, dtype=torch.quint8):

@@ -1,11 +1,11 @@
 import pytest
 import torch
-from harness.caffe2 import evaluate
-from harness.quantized import PER_CHANNEL, Residual, one_step, quantize, quantized
 from torch import nn
 from torch.ao.nn import intrinsic
 
 from harness import Written, assert_same, f32, refusal, run_cli
+from harness.caffe2 import evaluate
+from harness.quantized import PER_CHANNEL, Residual, one_step, quantize, quantized
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 torch.manual_seed(0)
@@ -18,6 +18,7 @@ def in_caffe2_form(model, folder, atol=1e-5):
     torch.jit.trace(model, torch.randn(2, *SHAPE)).save(str(folder / "model.pt"))
     run_cli("convert", folder / "model.pt", "--input", "x:float32[n,2,6,6]", "--caffe2-int8", "--opset", 10)
     written = Written(folder / "model.onnx")
+    assert {tensor.name for tensor in written.graph.initializer} < {value.name for value in written.graph.input}
     x = torch.randn(3, *SHAPE, generator=torch.Generator().manual_seed(1))
     assert_same(evaluate(written, x), model(x), atol=atol)
     return written.op_types

@@ -5,6 +5,7 @@ from torch import nn
 from torch.ao import quantization
 
 from harness import case, convert, f32, i8, refusal, table
+from harness.quantized import fused_op_types
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 torch.manual_seed(0)
@@ -73,6 +74,20 @@ def test_weights_stay_integers():
     weight = torch.randint(-99, 99, (3, 4), dtype=torch.int8)
     written = convert(lambda x: x @ D.dequantize_per_channel(weight, SCALES, None, 0, *INT8), f32(2, 3))
     assert written.op_types == ["DequantizeLinear", "MatMul"]
+
+
+@pytest.mark.parametrize("grid", [(0.05, -9, *INT8), (0.05, 60, 0, 127, torch.uint8)], ids=["signed", "seven_bits"])
+def test_a_residual_block_gets_an_integer_convolution(grid, tmp_path):
+    weight = torch.randint(-50, 50, (3, 3, 1, 1), dtype=torch.int8)
+
+    def rounded(x):
+        return D.dequantize_per_tensor(D.quantize_per_tensor(x, *grid), *grid)
+
+    def block(x):
+        x = rounded(x)
+        return rounded(x + rounded(torch.conv2d(x, D.dequantize_per_channel(weight, SCALES, None, 0, *INT8))))
+
+    assert "QLinearConv" in fused_op_types(convert(block, f32(1, 3, 4, 4), atol=0.051), tmp_path)
 
 
 def test_refuses_an_enabled_observer():

@@ -1,16 +1,15 @@
 import onnx
-import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
-from harness.quantized import PER_CHANNEL, PER_TENSOR, Residual, one_step, quantize, quantized
 from torch import nn
 from torch.ao import quantization
 from torch.ao.nn import intrinsic
 from torch.ao.quantization import quantize_fx
 from torch.nn.utils import rnn
 
-from harness import case, convert, f32, i64, refusal, table
+from harness import Written, case, convert, f32, i64, refusal, run_cli, table
+from harness.quantized import PER_CHANNEL, PER_TENSOR, Residual, fused_op_types, one_step, quantize, quantized
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 torch.manual_seed(0)
@@ -176,17 +175,23 @@ test_dynamic = table(
 )
 
 
+def test_quantized_input_and_output(tmp_path):
+    model = quantized(nn.Conv1d(2, 3, 2), shape=(2, 5))
+    example, other = (model[0](torch.randn(n, 2, 5)) for n in (2, 3))
+    torch.jit.trace(model[1], example).save(tmp_path / "model.pt")
+    torch.save((example,), tmp_path / "inputs.pt")
+    run_cli("convert", tmp_path / "model.pt", "--example-inputs", tmp_path / "inputs.pt", "--input", "x:uint8[n,2,5]")
+    (integers,) = Written(tmp_path / "model.onnx").run(other.int_repr())
+    torch.testing.assert_close(integers, model[1](other).int_repr(), rtol=0, atol=1)
+
+
 def test_runtime_uses_integer_kernels(tmp_path):
     stem = intrinsic.ConvReLU2d(nn.Conv2d(2, 4, 3), nn.ReLU())
     head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 3)
     model = quantized(stem, Residual(nn.Conv2d(4, 4, 1)), *head, shape=(2, 6, 6), qconfig=PER_CHANNEL)
     written = convert(model, f32("n", 2, 6, 6), route="traced", atol=one_step(model))
     assert {tensor.data_type for tensor in written.graph.initializer if len(tensor.dims) > 1} == {onnx.TensorProto.INT8}
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-    options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
-    onnxruntime.InferenceSession(written.model.SerializeToString(), options)
-    op_types = [node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node]
+    op_types = fused_op_types(written, tmp_path)
     assert op_types.count("QLinearConv") == 2
     assert not {"Conv", "Add", "Gemm"} & set(op_types)
 
