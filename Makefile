@@ -30,7 +30,7 @@ test: setup $(VENV)/test.installed ## Run the C++ and Python tests
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(BIN)/pytest -q -n $(JOBS)
 
-sweep: setup $(VENV)/test.installed ## Run the long tests
+sweep: setup $(VENV)/sweep.installed ## Run the long tests
 	$(BIN)/pytest -q -n $(JOBS) -m sweep
 
 fuzz: $(VENV)/build.installed ## Fuzz each reader for ten minutes under the sanitizers (ARGS=--help for options)

@@ -163,6 +163,9 @@ void register_comparison_rules(Rulebook& rules) {
 
   rules.decompose({Op::kMax, Op::kMin}, extremum);
   rules.always({Op::kMax, Op::kMin, Op::kAdd, Op::kMul}, logic_on_bools);
+  // A comparison is shorter than casts, and spares sizes the float64 that many toolchains lack.
+  rules.below(12, {Op::kMax, Op::kMin},
+              [](const Node& node) { return is_integer(node.input(0).dtype()) ? extremum(node) : Value(); });
   rules.below(8, {Op::kMax, Op::kMin}, extremum_before_8);
   rules.decompose({Op::kClip}, clip);
   rules.always({Op::kClip}, clip_with_both_bounds);

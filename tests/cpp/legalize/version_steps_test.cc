@@ -22,7 +22,7 @@ using Reasons = std::map<int, std::string>;
 const Reasons kOnlyMoreDTypes{
     {9, "Cast Flatten Gemm Greater Less MatMul PRelu"},
     {11, "Equal"},
-    {12, "Clip Max MaxPool Min Pow ReduceMax ReduceMin"},
+    {12, "Clip MaxPool Pow ReduceMax ReduceMin"},
     {13,
      "Abs Add ArgMax ArgMin Cast Ceil Clip Concat DepthToSpace Div Equal Erf Exp Expand Flatten Floor Gather "
      "GatherElements GatherND Gemm Greater Identity IsNaN Less Log MatMul Max Min Mod Mul Neg NonZero Pad Pow "

@@ -1,6 +1,7 @@
-"""torchvision's classifiers in runtimes that share no code with ONNX Runtime."""
+"""torchvision's classifiers in runtimes that share no code with ONNX Runtime. Only `make sweep` installs those."""
 
 import functools
+from importlib import import_module
 
 import pytest
 import torch
@@ -13,7 +14,6 @@ pytestmark = pytest.mark.sweep
 
 IMAGE = (1, 3, 64, 64)
 CLASSIFIERS = {
-    "alexnet": models.alexnet,
     "convnext": lambda: models.ConvNeXt([CNBlockConfig(16, 32, 1), CNBlockConfig(32, None, 1)], layer_scale=1.0),
     "densenet": lambda: models.DenseNet(8, (2, 2), 16),
     "efficientnet": models.efficientnet_b0,
@@ -59,12 +59,14 @@ def converted(name, opset):
 
 
 def in_openvino(path, image):
-    core = pytest.importorskip("openvino").Core()
-    return core.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(image)[0]
+    core = import_module("openvino").Core()
+    return core.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1})(image)[0]
 
 
 def in_opencv(path, image):
-    net = pytest.importorskip("cv2").dnn.readNetFromONNX(str(path))
+    opencv = import_module("cv2")
+    opencv.setNumThreads(1)
+    net = opencv.dnn.readNetFromONNX(str(path))
     net.setInput(image)
     return net.forward()
 

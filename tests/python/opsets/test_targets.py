@@ -53,7 +53,7 @@ def test_each_operator_at_fault_is_named_with_its_line():
         positions = x.nonzero()
         return positions, vision.nms(x.expand(5, 5)[:, :4], x, 0.5)
 
-    message = refusal(model, f32(5), route="traced", opset=8)
+    message = refusal(model, f32(5), opset=8)
     assert "aten::nonzero needs NonZero, which opset 8 lacks" in message
     assert "needs NonMaxSuppression" in message
     assert f"test_targets.py:{model.__code__.co_firstlineno + 1}" in message
