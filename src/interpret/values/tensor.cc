@@ -9,7 +9,7 @@
 namespace pt2onnx::interpreter {
 namespace {
 
-using Kind = Step::Kind;
+using StepKind = Step::Kind;
 
 int64_t axis_argument(const Step& step, size_t position, const Shape& shape) {
   return wrap_axis(unpacked<int64_t>(step.arguments[position]), std::ssize(shape));
@@ -27,18 +27,18 @@ Value apply_step(const Step& step, Value x) {
 Value undo_step(const View& view, Value value) {
   const Step& step = view.step;
   switch (step.kind) {
-    case Kind::kReshape:
+    case StepKind::kReshape:
       return reshape(value, view.parent->type.shape);
-    case Kind::kPermute:
+    case StepKind::kPermute:
       return transpose(value, inverse_permutation(unpacked<Ints>(step.arguments[0])));
-    case Kind::kViewAsReal:
+    case StepKind::kViewAsReal:
       return view_as_complex(value);
-    case Kind::kViewAsComplex:
+    case StepKind::kViewAsComplex:
       return view_as_real(value);
     default: {
       Operands arguments{read(view.parent), value};
       arguments.insert(arguments.end(), step.arguments.begin(), step.arguments.end());
-      return call(step.kind == Kind::kSlice ? "slice_scatter" : "select_scatter", std::move(arguments)).value();
+      return call(step.kind == StepKind::kSlice ? "slice_scatter" : "select_scatter", std::move(arguments)).value();
     }
   }
 }
@@ -51,34 +51,34 @@ Shape expanded_strides(const Shape& shape, const Shape& strides, const Shape& re
 }
 
 Strides strides_after(const View& parent, const Step& step, const Shape& result) {
-  if (step.kind == Kind::kAsStrided) return unpacked<Shape>(step.arguments[1]);
+  if (step.kind == StepKind::kAsStrided) return unpacked<Shape>(step.arguments[1]);
   if (!parent.strides) return std::nullopt;
   const Shape& shape = parent.type.shape;
   Shape strides = *parent.strides;
-  if (shape.empty()) return step.kind == Kind::kExpand ? Shape(result.size(), 0) : contiguous_strides(result);
+  if (shape.empty()) return step.kind == StepKind::kExpand ? Shape(result.size(), 0) : contiguous_strides(result);
   switch (step.kind) {
-    case Kind::kReshape:
+    case StepKind::kReshape:
       return reshaped_strides(shape, strides, result);
-    case Kind::kPermute: {
+    case StepKind::kPermute: {
       Shape permuted;
       for (const int64_t axis : unpacked<Ints>(step.arguments[0])) permuted.push_back(strides[axis]);
       return permuted;
     }
-    case Kind::kSlice: {
+    case StepKind::kSlice: {
       const int64_t axis = axis_argument(step, 0, shape);
       return with_size(strides, axis, strides[axis] * unpacked<Dim>(step.arguments[3]));
     }
-    case Kind::kSelect:
+    case StepKind::kSelect:
       return without(strides, axis_argument(step, 0, shape));
-    case Kind::kViewAsReal:
+    case StepKind::kViewAsReal:
       for (Dim& stride : strides) stride = stride * 2;
       return join(strides, {1});
-    case Kind::kViewAsComplex:
+    case StepKind::kViewAsComplex:
       for (Dim& stride : strides) stride = floor_div(stride, 2);
       return without(strides, -1);
-    case Kind::kExpand:
+    case StepKind::kExpand:
       return expanded_strides(shape, strides, result);
-    case Kind::kDiagonal: {
+    case StepKind::kDiagonal: {
       const int64_t a = axis_argument(step, 1, shape);
       const int64_t b = axis_argument(step, 2, shape);
       return join(without(without(strides, std::max(a, b)), std::min(a, b)), {strides[a] + strides[b]});
@@ -100,15 +100,15 @@ const Shape& known_strides(const View& view) {
 Dim offset_in_parent(const View& view) {
   const Step& step = view.step;
   const Shape& shape = view.parent->type.shape;
-  if (step.kind == Kind::kViewAsReal || step.kind == Kind::kViewAsComplex) {
+  if (step.kind == StepKind::kViewAsReal || step.kind == StepKind::kViewAsComplex) {
     refuse("positions in memory are not supported across view_as_real and view_as_complex");
   }
-  if (step.kind == Kind::kAsStrided) return unpacked<Dim>(step.arguments[2]);
-  if (step.kind == Kind::kDiagonal) {
+  if (step.kind == StepKind::kAsStrided) return unpacked<Dim>(step.arguments[2]);
+  if (step.kind == StepKind::kDiagonal) {
     const auto shift = unpacked<int64_t>(step.arguments[0]);
     return known_strides(*view.parent)[axis_argument(step, shift < 0 ? 1 : 2, shape)] * std::abs(shift);
   }
-  if ((step.kind != Kind::kSlice && step.kind != Kind::kSelect) || step.arguments[1].is_none()) return 0;
+  if ((step.kind != StepKind::kSlice && step.kind != StepKind::kSelect) || step.arguments[1].is_none()) return 0;
   const int64_t axis = axis_argument(step, 0, shape);
   const auto start = unpacked<Dim>(step.arguments[1]);
   const Dim wrapped = start + shape[axis] * clamp(-start, 0, 1);
@@ -149,9 +149,9 @@ Tensor* tensor_of(const View* view) { return heap().keep(Tensor{.view = view, .b
 
 const View* derive_view(const View* parent, Step step, Value value) {
   Strides strides = strides_after(*parent, step, value.shape());
-  if (step.kind == Kind::kReshape) {
+  if (step.kind == StepKind::kReshape) {
     step.arguments = {value.shape()};
-    if (parent->parent != nullptr && parent->step.kind == Kind::kReshape) parent = parent->parent;
+    if (parent->parent != nullptr && parent->step.kind == StepKind::kReshape) parent = parent->parent;
   }
   const View* view = heap().keep(View{parent->storage, parent, std::move(step), value.type(), std::move(strides)});
   remember(*view, view->storage->item.value(), value);
@@ -167,8 +167,8 @@ const View* flat_storage(const View* view) {
   while (view->parent != nullptr) view = view->parent;
   const std::optional<Ints> order = memory_order(view->type.shape, known_strides(*view));
   ensure(order.has_value(), "a storage has gaps");
-  return derive_view(derive_view(view, {Kind::kPermute, {*order}}),
-                     {Kind::kReshape, {Shape{product(view->type.shape)}}});
+  return derive_view(derive_view(view, {StepKind::kPermute, {*order}}),
+                     {StepKind::kReshape, {Shape{product(view->type.shape)}}});
 }
 
 Dim storage_offset(const View* view) {
@@ -207,7 +207,7 @@ Operand read(const Tensor& tensor) {
 void write(const View* view, Value value) {
   const View* top = nullptr;
   for (const View* v = view; v->parent != nullptr; v = v->parent) {
-    if (v->step.kind >= Kind::kExpand) top = v;
+    if (v->step.kind >= StepKind::kExpand) top = v;
   }
   value = with_shape(value, view->type.shape);
   if (top != nullptr) {
