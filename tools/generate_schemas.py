@@ -16,21 +16,18 @@ TRAINING_ONLY = re.compile(r"backward|_jvp|::_test_|::_fused_(adam|sgd|adagrad)|
 OTHER_TYPES = re.compile(r"\b(Dict|RRef|Future|Await)\(|\.\.\.")
 
 
-def tags_of(schema: torch.FunctionSchema) -> list[torch.Tag]:
+def is_pointwise(schema: torch.FunctionSchema) -> bool:
     namespace, name = schema.name.split("::")
-    return getattr(getattr(torch.ops.aten, name), schema.overload_name or "default").tags if namespace == "aten" else []
-
-
-def is_generated_out_form(schema: torch.FunctionSchema) -> bool:
-    """Whether this is an `out=` overload that exists only for PyTorch's compilers: Python cannot call it."""
-    return any(argument.is_out for argument in schema.arguments) and torch.Tag.generated in tags_of(schema)
+    if namespace != "aten":
+        return False
+    return torch.Tag.pointwise in getattr(getattr(torch.ops.aten, name), schema.overload_name or "default").tags
 
 
 def is_wanted(schema: torch.FunctionSchema) -> bool:
     """Operators on tensors. The interpreter knows those on numbers, strings and containers by name alone."""
     has_tensor = any("Tensor" in str(argument.type) for argument in schema.arguments + schema.returns)
     is_packed = "torch.classes." in str(schema)
-    return (has_tensor or is_packed) and not OTHER_TYPES.search(str(schema)) and not is_generated_out_form(schema)
+    return (has_tensor or is_packed) and not OTHER_TYPES.search(str(schema))
 
 
 def schema_lines() -> list[str]:
@@ -39,7 +36,7 @@ def schema_lines() -> list[str]:
         importlib.import_module(module)
     names = {schema.name for schema in torch._C._jit_get_all_schemas()}
     return [
-        str(schema) + (" #pointwise" if torch.Tag.pointwise in tags_of(schema) else "")
+        str(schema) + (" #pointwise" if is_pointwise(schema) else "")
         for name in sorted(names)
         if name.split("::")[0] in NAMESPACES and not TRAINING_ONLY.search(name)
         for schema in torch._C._jit_get_schemas_for_operator(name)

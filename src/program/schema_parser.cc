@@ -31,8 +31,7 @@ class SchemaParser {
     result.arguments = arguments();
     expect("->");
     result.results = next_is("(") ? arguments() : std::vector{argument()};
-    result.is_pointwise = accept("#pointwise");
-    result.text = text_.substr(0, text_.find(" #"));
+    result.text = text_;
     ensure(rest_.empty(), "cannot parse the schema {}", text_);
     return result;
   }
@@ -139,6 +138,11 @@ class SchemaParser {
 
 }  // namespace
 
-Schema parse_schema(std::string_view text) { return SchemaParser(text).schema(); }
+Schema parse_schema(std::string_view text) {
+  const size_t tag = text.find(" #pointwise");
+  Schema schema = SchemaParser(text.substr(0, tag)).schema();
+  schema.is_pointwise = tag != std::string_view::npos;
+  return schema;
+}
 
 }  // namespace pt2onnx

@@ -12,7 +12,7 @@ namespace {
 using Kind = Item::Kind;
 
 std::string inner_name(const std::string& outer, const std::string& part) {
-  return outer.empty() ? part : outer + "." + part;
+  return outer.empty() ? part : outer + "_" + part;
 }
 
 [[noreturn]] void throw_unlike(const Item& choice) {

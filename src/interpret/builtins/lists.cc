@@ -85,7 +85,7 @@ Item get(const Item& list, Dim position) {
 }
 
 /// Python's way with a bound of a slice.
-Dim clamped(Dim position, Dim length) { return clamp(position + length * clamp(-position, 0, 1), 0, length); }
+Dim clamped(Dim position, Dim length) { return clamp(from_front(position, length), 0, length); }
 
 void insert(const Item& list, std::optional<Dim> position, const Item& item) {
   if (is_known_position(list, position.value_or(0))) {
@@ -111,7 +111,7 @@ void erase(const Item& list, Dim position) {
 }
 
 Item set_item(const Arguments& a) {
-  const Dim position = a.dim(1) + length_of(a[0]) * clamp(-a.dim(1), 0, 1);
+  const Dim position = from_front(a.dim(1), length_of(a[0]));
   erase(a[0], position);
   insert(a[0], position, a[2]);
   return a[0];
@@ -185,7 +185,7 @@ Item sliced(const Arguments& a) {
   if (step == 0) throw Raised{"slice step cannot be zero"};
   const auto bound = [&](size_t i, Dim open) {
     if (!a.has(i) || a.dim(i) == INT64_MAX) return open;
-    const Dim wrapped = a.dim(i) + length * clamp(-a.dim(i), 0, 1);
+    const Dim wrapped = from_front(a.dim(i), length);
     return step > 0 ? clamp(wrapped, 0, length) : clamp(wrapped, -1, length - 1);
   };
   const Dim first = bound(1, step > 0 ? 0 : length - 1);

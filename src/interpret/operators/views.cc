@@ -144,8 +144,7 @@ Result same_step(const BoundCall& call, Tensor& self, const Operand& result) {
 
 Result narrowed(const BoundCall& call, Tensor& self, const Operand& result) {
   const auto axis = argument<int64_t>(call, 1);
-  const auto given = argument<Dim>(call, 2);
-  const Dim start = given + self.shape()[wrap_axis(axis, self.rank())] * clamp(-given, 0, 1);
+  const Dim start = from_front(argument<Dim>(call, 2), self.shape()[wrap_axis(axis, self.rank())]);
   return stepped(self, {StepKind::kSlice, {axis, start, start + argument<Dim>(call, 3), 1}}, result);
 }
 
@@ -167,8 +166,20 @@ int64_t split_axis(const BoundCall& call, int64_t rank) {
   return call["dim"].is_none() ? 0 : wrap_axis(call["dim"].number().to_dim().value(), rank);
 }
 
+Result sequence_of_pieces(const BoundCall& call, Tensor& self, Value sequence) {
+  Pieces pieces{self.view, split_axis(call, self.rank()), sequence.type().length};
+  if (!call["chunks"].is_none()) {
+    pieces.size = ceil_div(self.shape()[pieces.axis], argument<Dim>(call, 1));
+  } else if (call["split_size"].is(Item::Kind::kNumber)) {
+    pieces.size = argument<Dim>(call, 1);
+  } else if (call.name() != "unbind") {
+    return perhaps_view(call, self, sequence);
+  }
+  return new_sequence_list(sequence, false, {&self.storage()}, heap().keep(pieces));
+}
+
 Result pieces(const BoundCall& call, Tensor& self, const Operand& result) {
-  if (result.kind() != Operand::Kind::kList) return perhaps_view(call, self, result);
+  if (result.kind() != Operand::Kind::kList) return sequence_of_pieces(call, self, result.value());
   const int64_t axis = split_axis(call, self.rank());
   Items items;
   Dim start = 0;

@@ -14,8 +14,8 @@ Item new_list(Items items) {
 
 Item list_of_sizes(const Shape& sizes) { return new_list({sizes.begin(), sizes.end()}); }
 
-Item new_sequence_list(Value sequence, bool holds_numbers, const std::vector<Cell*>& sources) {
-  const Item contents = Item::sequence(heap().new_cell(Item(sequence), sources), holds_numbers);
+Item new_sequence_list(Value sequence, bool holds_numbers, const std::vector<Cell*>& sources, const Pieces* pieces) {
+  const Item contents = Item::sequence(heap().new_cell(Item(sequence), sources), holds_numbers, pieces);
   return Item::reference(Kind::kList, heap().new_cell(contents));
 }
 
@@ -44,7 +44,9 @@ const Items& entries_of(const Item& dict) {
 }
 
 Dim length_of(const Item& container) {
-  if (const Item* sequence = sequence_in(container)) return sequence->cell().item.value().type().length;
+  if (const Item* sequence = sequence_in(container)) {
+    return sequence->pieces() != nullptr ? sequence->pieces()->count : sequence->cell().item.value().type().length;
+  }
   if (container.is(Kind::kDict)) return entries_of(container).size() / 2;
   if (container.is(Kind::kString)) return container.text().size();
   return (container.is(Kind::kList) ? container.cell().item : container).items().size();
@@ -52,6 +54,11 @@ Dim length_of(const Item& container) {
 
 Item item_at(const Item& sequence, Dim position) {
   heap().spend();
+  if (const Pieces* pieces = sequence.pieces()) {
+    if (!pieces->size) return tensor_of(derive_view(pieces->whole, {Step::Kind::kSelect, {pieces->axis, position}}));
+    const Dim start = from_front(position, pieces->count) * *pieces->size;
+    return tensor_of(derive_view(pieces->whole, {Step::Kind::kSlice, {pieces->axis, start, start + *pieces->size, 1}}));
+  }
   const Value value = sequence_item(sequence.cell().item.value(), position);
   if (sequence.holds_numbers()) return Scalar::item(value);
   return new_tensor(value, std::nullopt, {&sequence.cell()});

@@ -9,10 +9,21 @@
 
 namespace pt2onnx::interpreter {
 
+struct View;
+
+/// A number of views of one tensor that only the running model knows.
+struct Pieces {
+  const View* whole = nullptr;
+  int64_t axis = 0;
+  Dim count = {};
+  std::optional<Dim> size = {};  // Of each but the last. None if the axis is dropped.
+};
+
 Item new_list(Items items);
 Item list_of_sizes(const Shape& sizes);
 /// A list of unknown length, whose tensors may really be views of `sources`.
-Item new_sequence_list(Value sequence, bool holds_numbers, const std::vector<Cell*>& sources);
+Item new_sequence_list(Value sequence, bool holds_numbers, const std::vector<Cell*>& sources,
+                       const Pieces* pieces = nullptr);
 /// `entries` are keys and values in turn.
 Item new_dict(Items entries);
 

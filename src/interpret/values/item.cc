@@ -25,6 +25,7 @@ struct Item::Parts {
   Items items = {};
   const Class* type = nullptr;
   const Function* function = nullptr;
+  const Pieces* pieces = nullptr;
   std::shared_ptr<const Error> error = {};
   int64_t depth = 1;
 };
@@ -50,8 +51,9 @@ Item Item::reference(Kind kind, Cell* cell) {
   return item;
 }
 
-Item Item::sequence(Cell* storage, bool holds_numbers) {
-  Item item = reference(Kind::kSequence, storage);
+Item Item::sequence(Cell* storage, bool holds_numbers, const Pieces* pieces) {
+  Item item(Kind::kSequence, {.pieces = pieces});
+  item.referent_ = storage;
   item.holds_numbers_ = holds_numbers;
   return item;
 }
@@ -130,6 +132,8 @@ const Items& Item::items() const {
   expect(is(Kind::kTuple) || is(Kind::kItems) || is(Kind::kEntries) || is(Kind::kChoice), "a tuple");
   return parts_->items;
 }
+
+const Pieces* Item::pieces() const { return parts_ ? parts_->pieces : nullptr; }
 
 const Class* Item::type() const { return parts_ ? parts_->type : nullptr; }
 

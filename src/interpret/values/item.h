@@ -12,6 +12,7 @@ namespace pt2onnx::interpreter {
 
 struct Cell;
 struct Object;
+struct Pieces;
 struct Tensor;
 class Item;
 using Items = std::vector<Item>;
@@ -66,7 +67,7 @@ class Item {
   static Item group(Kind kind, Items items, const Class* type = nullptr);
   /// A kList or kDict.
   static Item reference(Kind kind, Cell* cell);
-  static Item sequence(Cell* storage, bool holds_numbers);
+  static Item sequence(Cell* storage, bool holds_numbers, const Pieces* pieces = nullptr);
   /// `selector` is an int64 scalar: the position of the alternative that holds.
   static Item choice(Value selector, Items alternatives);
   /// The error is reported only if the item is used. Without one, the failure was reported already.
@@ -96,6 +97,8 @@ class Item {
   /// Of a NamedTuple or an enum's member; else null.
   const Class* type() const;
   bool holds_numbers() const { return holds_numbers_; }
+  /// Set for a kSequence that is still just what `split` or `unbind` gave.
+  const Pieces* pieces() const;
 
  private:
   struct Parts;

@@ -56,6 +56,8 @@ std::optional<Ints> dense_order(const Shape& shape, const Shape& strides) {
 
 }  // namespace
 
+Dim from_front(Dim position, Dim length) { return position + length * clamp(-position, 0, 1); }
+
 Shape dense_strides(const Shape& shape, const Ints& order) {
   Shape strides(shape.size(), 1);
   for (size_t i = order.size(); i-- > 1;) strides[order[i - 1]] = strides[order[i]] * shape[order[i]];

@@ -8,6 +8,9 @@
 
 namespace pt2onnx::interpreter {
 
+/// A position that may count from the end, as in Python, counted from the front.
+Dim from_front(Dim position, Dim length);
+
 /// None if they are not known.
 using Strides = std::optional<Shape>;
 

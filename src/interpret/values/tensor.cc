@@ -110,9 +110,8 @@ Dim offset_in_parent(const View& view) {
   }
   if ((step.kind != StepKind::kSlice && step.kind != StepKind::kSelect) || step.arguments[1].is_none()) return 0;
   const int64_t axis = axis_argument(step, 0, shape);
-  const auto start = unpacked<Dim>(step.arguments[1]);
-  const Dim wrapped = start + shape[axis] * clamp(-start, 0, 1);
-  return known_strides(*view.parent)[axis] * clamp(wrapped, 0, shape[axis]);
+  const Dim start = from_front(unpacked<Dim>(step.arguments[1]), shape[axis]);
+  return known_strides(*view.parent)[axis] * clamp(start, 0, shape[axis]);
 }
 
 void remember(const View& view, Value contents, Value value) {

@@ -13,6 +13,7 @@ TEST(Schema, EveryLineOfTheTableCanBeFound) {
     const Schema* found = find_schema(line.substr(0, line.find('(')));
     ASSERT_NE(found, nullptr) << line;
   }
+  EXPECT_TRUE(find_schema("aten::add.Tensor")->is_pointwise && !find_schema("aten::mm")->is_pointwise);
   EXPECT_EQ(find_schema("aten::add.no_such_overload"), nullptr);
   EXPECT_TRUE(schemas_named("a").empty() && schemas_named("zzz").empty());
 }

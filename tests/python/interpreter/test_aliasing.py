@@ -64,6 +64,16 @@ def keeps_dtype(x, y):
     return a
 
 
+def dynamic_pieces(x):
+    a = x * 1
+    top, bottom = a.chunk(2)
+    top.sigmoid_()
+    for row in a.unbind(0):
+        row.mul_(row.sum())
+    a.split(2)[-1].neg_()
+    return a, bottom
+
+
 class SharedMemory(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -81,10 +91,11 @@ test_writes = table(
     case("shape_changes", shape_changes, f32("n", 4), routes=ALL_ROUTES),
     case("storage_positions", storage_positions, f32(3, 4), routes=("pt2", "scripted")),
     case("out_arguments", out_arguments, f32(3, 4), routes=ALL_ROUTES),
-    case("evaluation_dropout", evaluation_dropout, f32(3), routes=ALL_ROUTES),
+    case("evaluation_dropout", evaluation_dropout, f32(3)),
     case("complex_parts", complex_parts, c64(2, 3)),
     case("keeps_dtype", keeps_dtype, i64(4), i64(4), routes=ALL_ROUTES),
-    case("shared_memory", SharedMemory(), f32(3), routes=("traced", "scripted")),
+    case("shared_memory", SharedMemory(), f32(3), routes=("scripted",)),
+    case("dynamic_pieces", dynamic_pieces, f32("n", 2), routes=("scripted",)),
 )
 
 

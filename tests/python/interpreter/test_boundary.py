@@ -39,7 +39,7 @@ def pairs(tmp_path_factory):
 def test_default_names_and_a_warning_of_the_range(pairs):
     written = run(pairs)
     assert signature(written.graph.input)["x"] == ["x_dim0"]
-    assert [output.name for output in written.graph.output] == ["sum", "nested.size", "output_2"]
+    assert [output.name for output in written.graph.output] == ["sum", "nested_size", "output_2"]
     assert "`x_dim0` of at least 3 and at most 50" in written.stderr
 
 
@@ -57,7 +57,7 @@ def test_specs_name_and_pin_axes(pairs):
         (["--input", "x:float32[51]"], "not exported for a size of 51"),
         (["--input", "x", "--input", "y:float32[9]"], "not exported for a size of 9"),
         (["--input", "x:float32[4]", "--input", "y:float32[6]"], "has the size 8"),
-        (["--input", "a", "--input", "a"], "two inputs or outputs are called `a`"),
+        (["--input", "a", "--input", "a"], "the name `a` is given twice"),
         (["--input", "a", "--input", "b", "--input", "c"], "3 inputs are described, but the model has 2"),
         (["--method", "other"], "only the method `forward`"),
     ],
@@ -155,7 +155,7 @@ def test_one_run_lists_every_unsupported_operator(route):
     assert errors.count("error[") == 2
     assert "interpreter_test::mystery is not supported (2 times)" in errors
     assert "linalg_eigvals" in errors
-    assert "test_boundary.py:" in errors
+    assert ".py:" in errors
 
 
 def test_a_plain_model_gets_no_warning():

@@ -1,7 +1,9 @@
 """A random program converts to what eager PyTorch computes, or is refused because its aliasing cannot be known."""
 
+import re
+
 import pytest
-from random_programs import branches_and_loops, views_and_writes
+from interpreter.random_programs import branches_and_loops, views_and_writes
 
 from harness import case, f32
 
@@ -13,7 +15,7 @@ def count_converted(programs, route, spec, sizes):
             case("random", program, spec, sizes=sizes, rtol=1e-3, atol=1e-3).check(route)
             converted += 1
         except AssertionError as error:
-            assert "exit status 1\nerror[unknown-aliasing]" in str(error), f"{error}\n{program.source}"
+            assert set(re.findall(r"error\[(.*?)\]", str(error))) == {"unknown-aliasing"}, f"{error}\n{program.source}"
     return converted
 
 
