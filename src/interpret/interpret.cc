@@ -56,27 +56,20 @@ class Run {
 
   void run(const ScriptModule& module) {
     const Class& type = evaluator_.class_named(module.root->text);
-    Items arguments = script_arguments(module, entry_of(type), options_, state_);
+    const Function& entry = entry_method(module, type, options_);
+    Items arguments = script_arguments(module, entry, options_, state_);
     const Item self = evaluator_.load(*module.root, "");
     const bool has_hooks = options_.method == "forward";
     for (const std::string& hook : has_hooks ? type.pre_hooks : std::vector<std::string>()) {
       const Item changed = evaluator_.call_method(self, hook, {Item::tuple(arguments)});
       if (!changed.is_none()) arguments = changed.is(Item::Kind::kTuple) ? changed.items() : Items{changed};
     }
-    Item result = evaluator_.call_method(self, options_.method, arguments);
+    Item result = evaluator_.call_method(self, entry.name, arguments);
     for (const std::string& hook : has_hooks ? type.hooks : std::vector<std::string>()) {
       const Item changed = evaluator_.call_method(self, hook, {Item::tuple(arguments), result});
       if (!changed.is_none()) result = changed;
     }
     outputs_.add(result, "");
-  }
-
-  const Function& entry_of(const Class& type) const {
-    if (const auto found = type.methods.find(options_.method); found != type.methods.end()) return found->second;
-    std::string names;
-    for (const auto& method : type.methods) names += (names.empty() ? "" : ", ") + method.first;
-    throw Error(kBadArgument, "the model has no method `{}`", options_.method)
-        .help("pass --method with one of: {}", names);
   }
 
   const InterpretOptions& options_;

@@ -14,6 +14,8 @@ namespace pt2onnx::interpreter {
 
 Items exported_arguments(const ExportedGraph& graph, const InterpretOptions& options, RecordedSizes& sizes,
                          State& state);
+/// The method to convert. Of its overloads, if it has any, that is the first which the inputs fit.
+const Function& entry_method(const ScriptModule& module, const Class& type, const InterpretOptions& options);
 /// For the parameters of a method after `self`. Those that keep their default are unset.
 Items script_arguments(const ScriptModule& module, const Function& method, const InterpretOptions& options,
                        State& state);

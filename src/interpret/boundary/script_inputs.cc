@@ -43,16 +43,17 @@ class InputMaker {
   Item from_example(const Data& example, const TypeName& declared, const std::string& name) {
     const Nested nested;
     const TypeName& type = declared.name == "Optional" ? argument_of(declared, 0) : declared;
-    if (example.kind == Data::Kind::kTensor) return number_dtype(type) ? number(type, name) : tensor(name, &example);
+    const bool is_tensor = example.kind == Data::Kind::kTensor;
+    const bool fits = is_tensor ? takes_tensor(type) || number_dtype(type) || type.name == "Any"
+                                : type.name != "Tensor" || (example.kind == Data::Kind::kNone && &type != &declared);
+    if (!fits || example.kind >= Data::Kind::kObject) {
+      throw Error(kBadArgument, "the example for `{}` does not fit its type, {}", name, type_text(declared))
+          .help("examples may hold tensors, numbers, strings, None, and lists, tuples and dicts of those");
+    }
+    if (is_tensor) return number_dtype(type) ? number(type, name) : tensor(name, &example);
     if (example.kind == Data::Kind::kInt && type.name == "float") return static_cast<double>(example.integer);
     if (example.kind == Data::Kind::kDict) return dict_from_example(example, type, name);
-    if (example.kind != Data::Kind::kList && example.kind != Data::Kind::kTuple) {
-      if (example.kind >= Data::Kind::kObject || type.name == "Tensor") {
-        throw Error(kBadArgument, "the example for `{}` does not fit its type, {}", name, type_text(declared))
-            .help("examples may hold tensors, numbers, strings, None, and lists, tuples and dicts of those");
-      }
-      return plain_item(example);
-    }
+    if (example.kind != Data::Kind::kList && example.kind != Data::Kind::kTuple) return plain_item(example);
     const Class* named = named_tuple(type);
     Items items;
     for (size_t i = 0; i < example.items.size(); ++i) {
@@ -206,7 +207,36 @@ std::vector<DataPtr> examples_for(const ScriptModule& module, const Function& me
   return {};
 }
 
+bool inputs_fit(const ScriptModule& module, const Function& method, const InterpretOptions& options) {
+  Graph graph;
+  Diagnostics diagnostics;
+  const Builder builder(graph, diagnostics);
+  const StateInputs none;
+  State state(none);
+  try {
+    script_arguments(module, method, options, state);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
+
+const Function& entry_method(const ScriptModule& module, const Class& type, const InterpretOptions& options) {
+  if (const auto found = type.methods.find(options.method); found != type.methods.end()) return found->second;
+  const Function* first = nullptr;
+  std::string names;
+  for (const auto& [name, method] : type.methods) {
+    names += (names.empty() ? "" : ", ") + name;
+    if (!name.starts_with(options.method + "__")) continue;
+    if (inputs_fit(module, method, options)) return method;
+    first = first != nullptr ? first : &method;
+  }
+  if (first != nullptr) return *first;
+  throw Error(kBadArgument, "the model has no method `{}`", options.method)
+      .help("pass --method with one of: {}", names);
+}
 
 Items script_arguments(const ScriptModule& module, const Function& method, const InterpretOptions& options,
                        State& state) {

@@ -110,7 +110,7 @@ Item ControlFlow::if_else(const Scalar& condition, FunctionRef<Item()> then_side
   std::unordered_set<Cell*> seen;
   for (const Side* side : {&*a, &*b}) {
     for (const auto& change : side->changes) {
-      if (seen.insert(change.first).second) cells.push_back(change.first);
+      if (outside.has(change.first->born) && seen.insert(change.first).second) cells.push_back(change.first);
     }
   }
   const std::vector<Pattern> after_then = a->snapshots(cells, outside);

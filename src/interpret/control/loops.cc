@@ -67,7 +67,8 @@ class LoopBuilder {
     const Scalar goes_on = body_(is_first ? 0 : to_dim(iteration, {.min = 0}));
     block_->outputs = {goes_on.is(1) ? was_going : goes_on.as(DType::kBool)};
     for (Cell* cell : trial.changed()) {
-      if (cells_.insert(cell).second) carried_.push_back({cell});
+      // What an earlier run made is older than the trial too, but nothing refers to it any more.
+      if (outside_.has(cell->born) && cells_.insert(cell).second) carried_.push_back({cell});
     }
     for (Carried& carried : carried_) carried.final = snapshot(carried.cell->item, outside_);
   }

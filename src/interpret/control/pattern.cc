@@ -88,7 +88,17 @@ bool absorb(Pattern& sequence, const Pattern& contents) {
   return true;
 }
 
+std::optional<Item> failure_among(const std::vector<Pattern>& items) {
+  for (const Pattern& item : items) {
+    if (item.kind == Kind::kFailed) return item.item;
+    if (!item.failure.is_none()) return item.failure;
+  }
+  return std::nullopt;
+}
+
 bool widen_to_sequence(Pattern& general, const Pattern& other) {
+  if (const std::optional<Item> failure = failure_among(general.parts)) return fail(general, *failure);
+  if (const std::optional<Item> failure = failure_among(other.parts)) return fail(general, *failure);
   Pattern sequence{.kind = Kind::kSequence};
   if (!absorb(sequence, general) || !absorb(sequence, other)) {
     return fail(general, "a list's length depends on the inputs here, and its items are not all of one dtype and rank",

@@ -32,12 +32,12 @@ class Item {
   enum class Kind : uint8_t {
     kNone,
     kNumber,
-    kString,    // Also a device.
-    kTensor,    //
-    kTuple,     // Also a NamedTuple, a packed weight, or an enum's member as its name and value.
-    kList,      // Its cell holds kItems or kSequence.
-    kDict,      // Its cell holds kEntries.
-    kObject,    //
+    kString,  // Also a device.
+    kTensor,
+    kTuple,  // Also a NamedTuple, a packed weight, or an enum's member as its name and value.
+    kList,   // Its cell holds kItems or kSequence.
+    kDict,   // Its cell holds kEntries.
+    kObject,
     kGlobal,    // A function or a class, by name.
     kFunction,  // A subgraph or a nested function.
     kChoice,    // One of several unlike items, selected at run time.
@@ -45,8 +45,8 @@ class Item {
     kUnused,    // TorchScript's `uninitialized`: a placeholder on a path that never reads it.
     kFailed,    // Using it is an error.
     // What only cells hold.
-    kValue,     // The contents of a storage.
-    kItems,     //
+    kValue,  // The contents of a storage.
+    kItems,
     kEntries,   // Keys and values in turn.
     kSequence,  // A list of unknown length. Its cell is a storage that holds an ONNX sequence.
   };

@@ -112,5 +112,6 @@ test_language = table(
     scripted("classes", Classes(), f32("n", 3), (f32(2), f32(2)), 4),
     scripted("padding_last", Encoder(True), f32(3, "n", 8), boolean(3, "n")),
     scripted("padding_anywhere", Encoder(False), f32(3, "n", 8), boolean(3, "n")),
+    scripted("overloaded_forward", nn.GRU(3, 2), f32("n", 1, 3)),
     case("traced_numbers", traced_numbers, i64(3), f16(3), f64(3)),
 )

@@ -25,14 +25,14 @@ def seeds(everyday, sweep):
     )
 
 
-@seeds(8, 80)
+@seeds(4, 80)
 @pytest.mark.parametrize("route", ["pt2", "traced"])
 def test_views_and_writes(route, seeds):
     programs = [views_and_writes(seed, [(4, 6, 2)]) for seed in seeds]
     assert count_converted(programs, route, f32(4, 6, 2), {}) >= (1 if route == "pt2" else 0.9) * len(seeds)
 
 
-@seeds(15, 150)
+@seeds(10, 150)
 def test_views_and_writes_of_any_size(seeds):
     programs = [views_and_writes(1000 + seed, [(6, 8, 4), (10, 8, 4)]) for seed in seeds]
     assert count_converted(programs, "scripted", f32("n", 8, 4), {"n": (6, 10)}) >= 0.7 * len(seeds)
