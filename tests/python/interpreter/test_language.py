@@ -16,7 +16,7 @@ scripted = functools.partial(case, routes=("scripted",), sizes={"n": (5, 2, 8)})
 def integers(x):
     n = x.size(0)
     results = [-n // 3, -n % 3, n % -3, abs(4 - n), min(n, 4), n << 2, -n >> 1, n & 6, n | 1, n ^ 3, math.gcd(n, 4)]
-    return results + [sum(list(range(1, n, 3))), divmod(n, 3)[1], int(n / -2), int(n > 4 and n != 8), -7 // 2, -7 % 2]
+    return results, [sum(list(range(1, n, 3))), divmod(n, 3)[1], int(n / -2), int(n > 4 and n != 8), -7 // 2, -7 % 2]
 
 
 def floats(x):

@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from interpreter.random_programs import branches_and_loops, views_and_writes
 
 from harness import case, f32
+from interpreter.random_programs import branches_and_loops, views_and_writes
 
 
 def count_converted(programs, route, spec, sizes):
