@@ -33,12 +33,18 @@ test_convolutions = table(
         atol=1e-4,
         opsets=(9, 20),
     ),
-    case("unfold", lambda x: (F.unfold(x, (2, 3), (2, 1), (1, 2), (1, 2)), F.unfold(x[0], 2)), f32(2, 3, "h", "w")),
+    case(
+        "unfold",
+        lambda x: (F.unfold(x, (2, 3), (2, 1), (1, 2), (1, 2)), F.unfold(x[0], 2)),
+        f32(2, 3, "h", "w"),
+        routes=("traced",),
+    ),
     case(
         "fold",
         lambda x: (F.fold(x, (4, 5), (2, 3), (2, 1), (1, 2), (1, 2)), F.fold(x[0], (5, 6), (2, 3))),
         f32("n", 12, 16),
         opsets=(11, 20),
+        routes=("traced",),
     ),
 )
 

@@ -38,10 +38,10 @@ def layers(x, w, b):
 
 
 test_normalization = table(
-    case("batch", batch, f32("n", 4, 3), f32(4), f32(4), f32(4), VARIANCE, opsets=(7, 20)),
+    case("batch", batch, f32("n", 4, 3), f32(4), f32(4), f32(4), VARIANCE, opsets=(7, 20), routes=("traced",)),
     case("half_input_float_parameters", batch, f16(2, 4, 3), f32(4), f32(4), f32(4), VARIANCE, routes=("traced",)),
     case("native", native, f32(2, 4, 3), f32(4), f32(4), f32(4), VARIANCE),
-    case("layers", layers, f32("n", 4, 3), f32(4), f32(4), opsets=(7, 20, 23)),
+    case("layers", layers, f32("n", 4, 3), f32(4), f32(4), opsets=(7, 20, 23), routes=("traced",)),
     case("layers_double", layers, f64(2, 4, 3), f64(4), f64(4), routes=("traced",)),
     case("layers_empty", layers, f32(0, 4, 3), f32(4), f32(4), routes=("traced",)),
     case("rms_default_epsilon", lambda x: F.rms_norm(x * 0.01, [4]), f16(2, 4)),

@@ -10,7 +10,15 @@ def ends(*numbers):
 
 
 test_products = table(
-    case("matmul", lambda a, b, v: (a @ b, a @ v, v @ b, v @ v), f32("n", 2, 3), f32(3, 4), f32(3), opsets=(7, 20)),
+    case(
+        "matmul",
+        lambda a, b, v: (a @ b, a @ v, v @ b, v @ v),
+        f32("n", 2, 3),
+        f32(3, 4),
+        f32(3),
+        opsets=(7, 20),
+        routes=("traced",),
+    ),
     case("empty", lambda a, b: (a @ b, a.T @ a, torch.einsum("ij,jk", a, b)), f32(2, 0), f32(0, 3)),
     case("integers", lambda a, b: (a @ b, torch.addmm(b[0], a, b, beta=2, alpha=-3)), i64(2, 3), i64(3, 4)),
     case("complex", lambda a, b: (a @ b, torch.vdot(a[0], b[:, 0])), c64(2, 3), c64(3, 4)),
@@ -62,6 +70,7 @@ test_products = table(
         f32("n", 3, 3),
         f32(1, 3, 4),
         opsets=(9, 20),
+        routes=("traced",),
     ),
     case(
         "grouped",

@@ -23,12 +23,7 @@ class Packed(nn.Module):
 
 
 test_recurrent = table(
-    case(
-        "lstm",
-        nn.LSTM(3, 4, 2, batch_first=True, bidirectional=True),
-        f32("n", 5, 3),
-        opsets=(7, 20),
-    ),
+    case("lstm", nn.LSTM(3, 4, 2, batch_first=True, bidirectional=True), f32("n", 5, 3), opsets=(7, 20), routes=TRACED),
     case("lstm_state", nn.LSTM(3, 4, 2), f32("t", "n", 3), (f32(2, "n", 4), f32(2, "n", 4)), routes=TRACED),
     case("lstm_projected", nn.LSTM(3, 4, 2, bidirectional=True, proj_size=2), f32("t", "n", 3), routes=TRACED),
     case("gru_unbatched", nn.GRU(3, 4, bias=False), f32(5, 3)),

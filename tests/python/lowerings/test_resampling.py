@@ -50,7 +50,7 @@ test_resampling = table(
     *resizing("bilinear_antialiased", 5, mode="bilinear", antialias=True),
     *resizing("bicubic_antialiased_corners", 5, mode="bicubic", antialias=True, align_corners=True),
     *resizing("lanczos", 5, mode="lanczos", antialias=True),
-    case("shrinking", shrunk, f32(1, 2, "h", "w"), sizes={"h": (10, 5), "w": (9, 15)}, opsets=(11, 20)),
+    case("shrinking", shrunk, f32(1, 2, "h", "w"), sizes={"h": (10, 5), "w": (9, 15)}, opsets=(11, 20), routes=TRACED),
     case("empty_batch", nn.Upsample(5), f32(0, 2, 3, 4)),
     case("nearest_bytes", lambda x: F.interpolate(x, (5, 9)), u8(1, 2, 3, 4)),
     case(
