@@ -1,8 +1,10 @@
 #include "compile/save.h"
 
+#include <atomic>
 #include <deque>
 #include <filesystem>
 #include <future>
+#include <mutex>
 
 #include "support/printable.h"
 #include "support/system.h"
@@ -32,6 +34,40 @@ std::vector<PlannedFile> plan(const OnnxModel& model, const std::string& path, b
   return files;
 }
 
+// Two threads take parts in turn, so that one transposes or folds weights while the other is in the kernel. More would
+// add to the memory and not to the speed, since writes to one file exclude each other. Only the caller's shows
+// progress.
+void fill(StagedFile& file, const FileContents& contents, std::atomic<int64_t>& written,
+          FunctionRef<void()> show_progress) {
+  const std::vector<FileContents::Part> parts = contents.parts();
+  std::atomic<size_t> next = 0;
+  std::mutex turn;  // Waiting here sleeps, where waiting in the kernel would spin.
+  const auto write_part = [&](const FileContents::Part& part, bool is_caller) {
+    int64_t offset = part.offset;
+    contents.write(part, [&](std::span<const std::byte> bytes) {
+      std::unique_lock lock(turn);
+      file.write(offset, bytes);
+      lock.unlock();
+      offset += std::ssize(bytes);
+      written += std::ssize(bytes);
+      if (is_caller) show_progress();
+    });
+  };
+  const auto work = [&](bool is_caller) {
+    try {
+      for (size_t i = next++; i < parts.size(); i = next++) write_part(parts[i], is_caller);
+    } catch (...) {
+      next = parts.size();
+      throw;
+    }
+  };
+  std::future<void> helper;
+  if (parts.size() > 1 && file.takes_any_order()) helper = std::async(work, false);
+  work(true);
+  if (helper.valid()) helper.get();
+  show_progress();
+}
+
 }  // namespace
 
 std::vector<Report::File> save(OnnxModel& model, const std::string& path, const ConvertOptions& options,
@@ -49,14 +85,11 @@ std::vector<Report::File> save(OnnxModel& model, const std::string& path, const 
     total += file.contents.size();
   }
 
-  int64_t written = 0;
-  for (size_t i = 0; i < files.size(); ++i) {
-    files[i].contents.write([&](std::span<const std::byte> bytes) {
-      stages[i].write(bytes);
-      written += std::ssize(bytes);
-      if (options.progress) options.progress(written, total);
-    });
-  }
+  std::atomic<int64_t> written = 0;
+  const auto show_progress = [&] {
+    if (options.progress) options.progress(written, total);
+  };
+  for (size_t i = 0; i < files.size(); ++i) fill(stages[i], files[i].contents, written, show_progress);
   last_check();
   check.get();
   StagedFile::commit(staged);

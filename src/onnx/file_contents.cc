@@ -16,7 +16,19 @@ void FileContents::append(const Constant& tensor) {
   size_ += tensor.byte_size();
 }
 
-void FileContents::write(ByteSink sink) const {
+std::vector<FileContents::Part> FileContents::parts() const {
+  constexpr int64_t kSmallestPart = 1 << 20;
+  std::vector<Part> parts;
+  int64_t offset = 0;
+  for (size_t i = 0; i < pieces_.size(); ++i) {
+    if (parts.empty() || offset - parts.back().offset >= kSmallestPart) parts.push_back({i, i, offset});
+    ++parts.back().end_piece;
+    offset += std::ssize(pieces_[i].bytes) + (pieces_[i].tensor ? pieces_[i].tensor->byte_size() : 0);
+  }
+  return parts;
+}
+
+void FileContents::write(const Part& part, ByteSink sink) const {
   // Small parts are gathered, since each call of the sink is a system call.
   constexpr size_t kGathered = 64 << 10;
   std::vector<std::byte> pending;
@@ -29,7 +41,7 @@ void FileContents::write(ByteSink sink) const {
     if (bytes.size() >= kGathered) return sink(bytes);
     pending.insert(pending.end(), bytes.begin(), bytes.end());
   };
-  for (const Piece& piece : pieces_) {
+  for (const Piece& piece : std::span(pieces_).subspan(part.first_piece, part.end_piece - part.first_piece)) {
     put(std::as_bytes(std::span(piece.bytes)));
     if (piece.tensor) piece.tensor->stream(put);
   }

@@ -147,11 +147,14 @@ void StagedFile::open_stage() {
   stage_ = name;
 }
 
-void StagedFile::write(std::span<const std::byte> bytes) {
+void StagedFile::write(int64_t offset, std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail(errno);
-    if (written > 0) bytes = bytes.subspan(static_cast<size_t>(written));
+    const ssize_t written = takes_any_order() ? pwrite(descriptor_, bytes.data(), bytes.size(), offset)
+                                              : ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail(errno);
+    bytes = bytes.subspan(static_cast<size_t>(written));
+    offset += written;
   }
 }
 

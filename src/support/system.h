@@ -20,7 +20,9 @@ class StagedFile {
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
 
-  void write(std::span<const std::byte> bytes);
+  /// If not, each write must begin where the last one ended.
+  bool takes_any_order() const { return state_ != State::kDirect; }
+  void write(int64_t offset, std::span<const std::byte> bytes);
   /// Puts all the files in place or none, holding back signals meanwhile.
   static void commit(const std::vector<StagedFile*>& files);
 

@@ -15,7 +15,7 @@ class StagedFileTest : public testing::Test {
  protected:
   StagedFileTest() { std::ofstream(folder_ / "old") << "before"; }
 
-  static void write_new(StagedFile& file) { file.write(std::as_bytes(std::span("new", 3))); }
+  static void write_new(StagedFile& file) { file.write(0, std::as_bytes(std::span("new", 3))); }
 
   ScratchFolder folder_;
   const Files before_ = {{"old", "before"}};
