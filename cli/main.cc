@@ -25,7 +25,7 @@ int finish(const Report& report, const Arguments& arguments, const std::string& 
 
 int fail(const Error& error, const Arguments& arguments) {
   Report report;
-  record({error}, report);
+  record(error, report);
   return finish(report, arguments);
 }
 

@@ -1,5 +1,6 @@
 """Transcribes speech with openai/whisper-tiny: an encoder, and a decoder with a dynamic batch and length."""
 
+import sys
 import wave
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from common import convert, require_close, run
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 NAME = "openai/whisper-tiny"
-SPEECH = Path(__file__).with_name("data") / "speech.wav"  # Synthesised with espeak-ng; 16 kHz, mono.
+#: 16 kHz, 16-bit mono. The default is espeak-ng saying "The weather is very nice today", which the model mishears.
+SPEECH = sys.argv[1] if len(sys.argv) > 1 else Path(__file__).with_name("data") / "speech.wav"
 
 
 class Decoder(torch.nn.Module):

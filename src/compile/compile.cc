@@ -6,6 +6,7 @@
 #include "legalize/caffe2.h"
 #include "onnx/schemas.h"
 #include "optimize/optimize.h"
+#include "program/deferred_location.h"
 
 namespace pt2onnx {
 namespace {
@@ -99,7 +100,9 @@ std::optional<OnnxModel> compile(const Program& program, const CompileOptions& o
 
   Compilation compilation(program, options);
   for (const auto& [name, use] : compilation.operators) report.operators.push_back({name, use.count, use.is_supported});
-  for (const Diagnostics::Entry& entry : compilation.diagnostics.entries()) record(entry, report);
+  for (const Diagnostics::Entry& entry : compilation.diagnostics.entries()) {
+    record(entry, resolved_location(program, entry.error.location()), report);
+  }
   if (compilation.failed()) {
     record_unfinished(compilation.graph, report);
     if (compilation.needs_newer_opset()) report.oldest_opset = oldest_working_opset(program, options);

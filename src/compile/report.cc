@@ -5,9 +5,8 @@
 
 namespace pt2onnx {
 
-void record(const Diagnostics::Entry& entry, Report& report) {
+void record(const Diagnostics::Entry& entry, const Location& where, Report& report) {
   const Error& error = entry.error;
-  const Location& where = error.location();
   Report::Diagnostic& diagnostic = report.diagnostics.emplace_back(
       Report::Diagnostic{entry.is_warning, std::string(error.code().name), error.message(), error.advice(), entry.count,
                          where.file, where.line, where.module_path, where.operator_name});
@@ -18,16 +17,18 @@ void record(const Diagnostics::Entry& entry, Report& report) {
   }
 }
 
+void record(const Error& error, Report& report) { record({error}, error.location(), report); }
+
 Report reporting(FunctionRef<void(Report&)> work) {
   Report report;
   try {
     work(report);
   } catch (const Error& error) {
-    record({error}, report);
+    record(error, report);
   } catch (const std::bad_alloc&) {
-    record({Error(kLimitExceeded, "there is not enough memory for this model")}, report);
+    record(Error(kLimitExceeded, "there is not enough memory for this model"), report);
   } catch (const std::exception& error) {
-    record({Error(kInternalError, "{}", error.what())}, report);
+    record(Error(kInternalError, "{}", error.what()), report);
   }
   return report;
 }

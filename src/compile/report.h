@@ -7,7 +7,8 @@
 namespace pt2onnx {
 
 /// Adds a diagnostic. The report's status becomes that of its gravest error.
-void record(const Diagnostics::Entry& entry, Report& report);
+void record(const Diagnostics::Entry& entry, const Location& where, Report& report);
+void record(const Error& error, Report& report);
 
 /// Runs `work`, and records whatever it throws.
 Report reporting(FunctionRef<void(Report&)> work);

@@ -6,6 +6,7 @@
 #include "interpret/builtins/numbers.h"
 #include "interpret/evaluator.h"
 #include "interpret/values/containers.h"
+#include "program/deferred_location.h"
 
 namespace pt2onnx::interpreter {
 namespace {
@@ -137,7 +138,8 @@ bool has_type(const Item& item, const TypeName& type) {
 
 bool Evaluator::attempt(const std::string& operator_name, FunctionRef<void()> action) {
   Builder& builder = Builder::current();
-  Location location = frame_ != nullptr ? program_.locate(frame_->position) : Location{};
+  const int32_t position = frame_ != nullptr ? frame_->position : -1;
+  Location location = options_.hooks != nullptr ? program_.locate(position) : deferred_location(position);
   if (frame_ != nullptr && location.module_path.empty()) location.module_path = frame_->module_path;
   location.operator_name = operator_name;
   const LocationScope scope(std::move(location));

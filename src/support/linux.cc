@@ -23,8 +23,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMostLinks = 40;
-// A page fault maps its neighbours too, up to this many bytes, so a release must reach as far.
-constexpr uintptr_t kFaultReach = 64 << 10;
+constexpr size_t kFaultReach = 2 << 20;
+constexpr size_t kMostUnreleased = 32 << 20;
 
 std::string describe(int error_number) { return std::generic_category().message(error_number); }
 
@@ -89,28 +89,28 @@ bool swap_files(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-// Opening a pipe would wait for a writer but for O_NONBLOCK.
-MappedFile::MappedFile(const std::string& path) : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (descriptor_ < 0) throw Error(kBadFile, "cannot read `{}`: {}", path, describe(errno));
+MappedFile::MappedFile(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // A pipe would wait for a writer.
+  if (descriptor < 0) throw Error(kBadFile, "cannot read `{}`: {}", path, describe(errno));
   try {
-    bytes_ = map_whole(descriptor_, path);
+    bytes_ = map_whole(descriptor, path);
   } catch (...) {
-    close(descriptor_);
+    close(descriptor);
     throw;
   }
+  close(descriptor);
 }
 
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
-  close(descriptor_);
 }
 
+// A page fault also maps pages around the one asked for, so releasing just the parts would leave their surroundings
+// behind. Instead all is dropped whenever enough may have gathered; what is still in use is mapped again.
 void MappedFile::release(std::span<const std::byte> part) const {
-  const auto base = reinterpret_cast<uintptr_t>(bytes_.data());
-  const auto start = reinterpret_cast<uintptr_t>(part.data());
-  const uintptr_t begin = std::max(base, start / kFaultReach * kFaultReach);
-  const uintptr_t end = std::min(base + bytes_.size(), start + part.size());
-  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_DONTNEED);
+  if (bytes_.size() < kMostUnreleased || (unreleased_ += part.size() + kFaultReach) < kMostUnreleased) return;
+  unreleased_ = 0;
+  madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
 
 StagedFile::StagedFile(std::string path, int64_t size) : path_(std::move(path)) {

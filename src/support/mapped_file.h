@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -16,13 +17,12 @@ class MappedFile {
   MappedFile& operator=(const MappedFile&) = delete;
 
   std::span<const std::byte> bytes() const { return bytes_; }
-  int descriptor() const { return descriptor_; }
-  /// Drops the pages of a part of `bytes()` from resident memory. It stays readable.
+  /// Says that a part of `bytes()` need not stay in resident memory. It stays readable.
   void release(std::span<const std::byte> part) const;
 
  private:
-  int descriptor_ = -1;
   std::span<const std::byte> bytes_;
+  mutable std::atomic<size_t> unreleased_ = 0;
 };
 
 }  // namespace pt2onnx

@@ -69,11 +69,4 @@ uint64_t sample_hash(const Constant& tensor) {
   return hash;
 }
 
-std::optional<MappedRange> mapped_range(const Constant& tensor) {
-  const StoredRecipe* recipe = stored(tensor);
-  if (!recipe || !recipe->storage->file()) return std::nullopt;
-  return MappedRange{recipe->storage->file(),
-                     recipe->storage->bytes().subspan(recipe->byte_offset, tensor.byte_size())};
-}
-
 }  // namespace pt2onnx

@@ -11,8 +11,6 @@ namespace {
 
 // A transposed weight is crossed once for each block of its output. One that fits here is only mapped in once.
 constexpr int64_t kResidentBytes = 28 * kMebibyte;
-// Less is not worth a system call.
-constexpr int64_t kLeastReleasedBytes = 4096;
 constexpr int64_t kMostElements = int64_t{1} << 56;
 
 }  // namespace
@@ -37,9 +35,7 @@ void Residency::touch(const Storage& storage, std::span<const std::byte> part) {
 }
 
 void Residency::release() {
-  for (const Touched& part : touched_) {
-    if (part.end - part.begin >= kLeastReleasedBytes) part.storage->release({part.begin, part.end});
-  }
+  for (const Touched& part : touched_) part.storage->release({part.begin, part.end});
   touched_.clear();
 }
 
