@@ -24,6 +24,7 @@ void register_math(Registry& r) {
   math::register_losses(r);
   math::register_norms(r);
   math::register_order(r);
+  math::register_polynomials(r);
   math::register_powers(r);
   math::register_random(r);
   math::register_reductions(r);

@@ -30,6 +30,7 @@ void register_histograms(Registry& r);
 void register_losses(Registry& r);
 void register_norms(Registry& r);
 void register_order(Registry& r);
+void register_polynomials(Registry& r);
 void register_powers(Registry& r);
 void register_random(Registry& r);
 void register_reductions(Registry& r);
