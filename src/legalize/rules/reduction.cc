@@ -115,9 +115,19 @@ Value arg_extremum_before_12(const Node& node) {
 /// Before opset 11, TopK finds only the largest.
 Values top_k_before_11(const Node& node) {
   if (node.get_int("largest") != 0) return {};
-  const auto reverse_order = [](Value x) { return is_floating(x.dtype()) ? -x : ~x; };
-  const op::TopKResults top = op::TopK(reverse_order(node.input(0)), node.input(1), {.axis = node.get_int("axis")});
-  return {reverse_order(top.values), top.indices};
+  const Value x = node.input(0), k = node.input(1);
+  const int64_t axis = node.get_int("axis");
+  if (!is_floating(x.dtype())) {
+    const op::TopKResults top = op::TopK(~x, k, {.axis = axis});
+    return {~top.values, top.indices};
+  }
+  // A negated NaN would still rank highest. So NaNs rank with the infinities, whose places are then filled in order.
+  const auto top = [&](Value keys) { return op::TopK(keys, k, {.axis = axis}); };
+  const Value is_below_infinity = x < highest(x.dtype());
+  const op::TopKResults smallest = top(where(is_below_infinity, -x, lowest(x.dtype())));
+  const Value by_class = top(cast(is_below_infinity, DType::kFloat32) - cast(op::IsNaN(x), DType::kFloat32)).indices;
+  const Value indices = where(smallest.values > lowest(x.dtype()), smallest.indices, by_class);
+  return {op::GatherElements(x, indices, {.axis = axis}), indices};
 }
 
 /// Before opset 10, k is an attribute, and positive.

@@ -122,7 +122,8 @@ test_order = table(
             *x[:-1].nanmedian(1),
             x[-1].nanmedian(),
         ),
-        ROWS,
+        torch.cat([ROWS.flip(1)[:2], ROWS]),
+        opsets=(9, 10, 20),
     ),
     case(
         "statistics", lambda x: (*x.topk(2, 0, False), *x.kthvalue(2, 0), x.median(), *x.median(0, True)), f32("n", 3)

@@ -27,6 +27,10 @@ def gamma_functions(x):
     return x.lgamma(), x.digamma(), x.polygamma(2), x.polygamma(3), (x.abs() + 1.5).mvlgamma(3), special.zeta(x, 2.5)
 
 
+def polynomials(x, degree):
+    return tuple(getattr(special, name)(x, degree) for name in special.__all__ if "polynomial" in name)
+
+
 GRID = torch.tensor([0, 1e-3, 0.5, 1, 2.5, 30, 400, inf, -1, nan])
 
 test_special_functions = table(
@@ -35,6 +39,13 @@ test_special_functions = table(
     case("bessel_float32", bessel_functions, LINE, **SINGLE),
     case("bessel_float64", bessel_functions, LINE.double(), routes=("traced",), **DOUBLE),
     case("gamma", gamma_functions, LINE.double(), rtol=1e-9, atol=1e-12),
+    case(
+        "polynomials",
+        polynomials,
+        torch.linspace(-1.5, 1.5, 7).double()[:, None],
+        torch.arange(-1.0, 10).double(),
+        routes=("traced",),
+    ),
     case("trigamma", lambda x: x.polygamma(1), LINE),
     case("incomplete_gamma", lambda a, x: (torch.igamma(a, x), torch.igammac(a, x)), GRID[:, None].clone(), GRID),
     case(
