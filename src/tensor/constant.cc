@@ -123,7 +123,9 @@ void Constant::read(int64_t first, int64_t count, std::byte* out) const {
 
 void Constant::stream(FunctionRef<void(std::span<const std::byte>)> consume) const {
   // Each block of a transposed tensor crosses all of its source, so a large one is cut into few blocks.
-  const int64_t step = std::clamp(byte_size() / 16, 2 * kMebibyte, 16 * kMebibyte) / recipe_->width;
+  // Every further step of a recipe needs room for a block too.
+  const int64_t largest_block = (recipe_->steps == 2 ? 32 : 16) * kMebibyte;
+  const int64_t step = std::clamp(byte_size() / 8, 2 * kMebibyte, largest_block) / recipe_->width;
   Residency residency;
   Scratch scratch;
   for (int64_t first = 0; first < numel(); first += step) {
