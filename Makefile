@@ -57,7 +57,7 @@ format: $(VENV)/lint.installed ## Format the C++ and Python sources
 bench: setup $(VENV)/bench.installed ## Measure time and memory beside PyTorch's exporters (ARGS=--help for options)
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-examples: setup $(VENV)/examples.installed ## Download four pretrained models, convert them and compare with PyTorch
+examples: setup $(VENV)/examples.installed ## Download pretrained models, convert them and compare with PyTorch
 	for example in resnet bert whisper gpt2 half_precision; do $(BIN)/python examples/$$example.py || exit; done
 
 wheel: $(VENV)/wheel.installed ## Build a self-contained wheel in dist/
