@@ -142,6 +142,8 @@ BoundCall bind(const Call& call) {
 void upgrade(Call& call, int64_t version) {
   constexpr int64_t kOldSteps = 100;
   const Items& given = call.arguments;
+  if (call.name == "prim::abs") call.name = "aten::abs";
+  if (call.name == "prim::data") call.name = "aten::detach";
   if (version < 4 && (call.name == "aten::div" || call.name == "aten::div_")) {
     if (given.size() >= 2 && !is_fractional(given[0]) && !is_fractional(given[1])) {
       set_keyword(call, "rounding_mode", Item::string("trunc"));

@@ -38,7 +38,7 @@ struct BoundCall {
 
 /// Binds to the overload that the call names, or else to the first that fits, as TorchScript does.
 BoundCall bind(const Call& call);
-/// Calls of TorchScript archives of this version, respelt to mean the same today.
+/// Respells a call in a TorchScript archive of this version as today's ATen has it.
 void upgrade(Call& call, int64_t version);
 
 }  // namespace pt2onnx::interpreter

@@ -28,7 +28,7 @@ def floats(x):
 def strings(x, text: str = " Ab,c "):
     parts = text.strip().lower().split(",")
     tests = ["-".join(parts) == "ab-c", text.startswith(" A"), "b," in text, text[1:3].isalpha(), text[-2] < "d"]
-    return x * int("12"), tests, text.find(","), len(text.replace("b", "xyz")), len(f"{x.dim()}{[1, 2]}")
+    return abs(x.data) * int("12"), tests, text.find(","), len(text.replace("b", "xyz")), len(f"{x.dim()}{[1, 2]}")
 
 
 def lists_and_dicts(x):
