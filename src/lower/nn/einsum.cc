@@ -161,6 +161,10 @@ Value einsum(std::string_view text, const Values& tensors, Ignored /*path*/) {
             "each subscript of the result of `{}` must be an input's, and occur once", text);
     shape.push_back(indices.at(label).size);
   }
+  // PyTorch reduces a lone operand with `sum`, which widens integers.
+  if (factors.size() == 1 && indices.size() > result.size() && is_integer(tensors[0].dtype())) {
+    factors[0].tensor = cast(factors[0].tensor, DType::kInt64);
+  }
   for (Factor& factor : factors) {
     if (factor.tensor.known_empty()) return zeros(shape, factor.tensor.dtype());
     drop_broadcast_axes(factor, indices);

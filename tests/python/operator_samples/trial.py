@@ -14,6 +14,8 @@ from harness.capture import as_module, save
 
 #: Among equal elements, these may return any index.
 _BREAKS_TIES = re.compile(r"topk|kthvalue|^mode")
+#: Smaller inputs would leave their indices out of range, which PyTorch does not check in these.
+_CANNOT_SHRINK = re.compile(r"take_along_dim|segment_reduce")
 _UNINITIALISED = re.compile(r"empty|^resize")
 
 
@@ -79,7 +81,8 @@ class Trial:
             raise RefusedError(done.stderr)
         assert done.returncode == 0, f"opset {opset}: {done.stderr}"
         load = functools.cache(lambda: Written(path))
-        for inputs in (self.inputs, _shrunk(self.inputs)) if self.dynamic else (self.inputs,):
+        also_smaller = self.dynamic and not _CANNOT_SHRINK.search(self.sample.op.name)
+        for inputs in (self.inputs, _shrunk(self.inputs)) if also_smaller else (self.inputs,):
             try:
                 self._compare(load().run(*inputs), inputs)
             except Exception as error:
