@@ -1,6 +1,7 @@
 // Comparisons, selection and logic.
 
 #include <cmath>
+#include <limits>
 
 #include "legalize/bounds.h"
 #include "legalize/indices.h"

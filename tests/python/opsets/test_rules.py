@@ -201,6 +201,7 @@ RULES = [
         at=(7, 11),
     ),
     rule("top_k", lambda x: (x.topk(2, 0), x.topk(3, 0, largest=False), x.sort(1)), f32("n", 4), at=(7, 10, 11)),
+    rule("sort_puts_nan_last", lambda x: (x.sort(), x.sort(descending=True)), SPECIAL, at=(7, 10, 11)),
     rule("pools", pools, f32(1, 2, "h", "w"), at=(7, 8, 10, 22)),
     rule("fold", lambda x: F.fold(x, (5, 6), (2, 3), (2, 1), (1, 0), (2, 1)), f32("n", 12, 12), at=(7, 17, 18)),
     rule("pixel_shuffle", nn.PixelShuffle(2), f32(1, 8, "h", 3), at=(10, 11)),
