@@ -167,6 +167,16 @@ class SkeletonBuilder {
       add_subgraph(written, role, *node.blocks[i], depth + 1);
     }
     if (node.op == Op::kCustom) declare_custom(proto, written, node);
+    if (node.op == Op::kResize && node.input(3)) declare_sizes(proto, node.input(3));
+  }
+
+  // libonnx rejects a Resize if it cannot infer how many sizes there are, as happens in and after subgraphs.
+  void declare_sizes(onnx::GraphProto& proto, Value sizes) {
+    const std::string& name = names_.of(sizes);
+    const auto is_this = [&](const onnx::ValueInfoProto& info) { return info.name() == name; };
+    if (sizes.node().op >= Op::kInput || std::any_of(proto.value_info().begin(), proto.value_info().end(), is_this))
+      return;
+    fill(*proto.add_value_info(), name, sizes.type());
   }
 
   // Runtimes skip the work for an optional output that is left off.

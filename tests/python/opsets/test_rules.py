@@ -101,6 +101,12 @@ def branches(x):
     return x[1:] if x.sum() > 0 else torch.cat([x, x]), x.reshape(x.size(1), -1)
 
 
+def resizes_in_a_loop(x):
+    for i in range(x.size(0)):
+        x = F.interpolate(x, [x.size(2) + i, x.size(3) + 1], mode="bilinear")
+    return x
+
+
 def random_moments(x):
     uniform, normal = torch.rand_like(x), torch.randn_like(x)
     return uniform.mean(), uniform.std(), normal.std(), normal.abs().mean(), (normal * torch.randn_like(x)).mean()
@@ -215,6 +221,7 @@ RULES = [
     rule("einsums", einsums, f32("n", 2, 3), f32("n", 3, 3), at=(11, 12)),
     rule("products", lambda a, b: (a @ a.T, b @ b.T, b[0] @ b.T), f32("n", 3), i32("n", 3), at=(8, 10, 11)),
     case("branches", branches, f32("n", "m"), routes=("scripted",), opsets=(7, 10, 11), sizes={"n": (2, 3, 4, 5)}),
+    case("resizes_in_a_loop", resizes_in_a_loop, f32("n", 1, "h", 2), routes=("scripted",), opsets=(10, 11, 13)),
     rule("random_moments", random_moments, f32(100, 100), at=(21, 22), atol=0.06),
     rule("quantized", quantized, f32("n", 50), at=(9, 10, NEWEST)),
 ]

@@ -49,14 +49,15 @@ def test_avoiding_what_is_no_operator():
 
 
 def test_each_operator_at_fault_is_named_with_its_line():
-    def model(x):
-        positions = x.nonzero()
-        return positions, vision.nms(x.expand(5, 5)[:, :4], x, 0.5)
+    class Model(nn.Module):
+        def forward(self, x):
+            positions = x.nonzero()
+            return positions, vision.nms(x.expand(5, 5)[:, :4], x, 0.5)
 
-    message = refusal(model, f32(5), opset=8)
+    message = refusal(Model(), f32(5), opset=8)
     assert "aten::nonzero needs NonZero, which opset 8 lacks" in message
     assert "needs NonMaxSuppression" in message
-    assert f"test_targets.py:{model.__code__.co_firstlineno + 1}" in message
+    assert f"test_targets.py:{Model.forward.__code__.co_firstlineno + 1}" in message
     assert "the oldest opset at which the whole model converts is 10" in message
 
 
