@@ -37,6 +37,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("onnx", metavar="OUT.onnx", help="its conversion")
     add("--example-inputs", metavar="FILE", default="", help="a torch.save of the argument tuple")
     add("--method", metavar="NAME", default="forward", help="the TorchScript method that was converted")
+    add("--dtype", choices=["float16"], help="as it was given to convert")
     add("--lowerings", metavar="FILE", action="append", default=[], help="as for convert, to check them one by one")
     add("--library", metavar="FILE", action="append", default=[], help="a shared library or Python file with operators")
     add("--tolerance", metavar="X", type=float, help="relative (default: 1e-3; float16 1e-2; bfloat16 5e-2)")
@@ -68,7 +69,7 @@ def _verify(arguments: argparse.Namespace) -> Verification:
     options = _core.Options()
     options.example_inputs, options.method = arguments.example_inputs, arguments.method
     options.lowering_files = arguments.lowerings
-    pair = SavedPair(arguments.model, arguments.onnx, options)
+    pair = SavedPair(arguments.model, arguments.onnx, options, is_narrowed=bool(arguments.dtype))
     verification = verify_subject(pair.subject(arguments.tolerance), with_layers=arguments.report is not None)
     if arguments.report is not None:
         report = pair.described

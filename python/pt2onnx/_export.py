@@ -58,6 +58,7 @@ def _verify(job: Job, program: ONNXProgram, *, with_layers: bool) -> Verificatio
             weights=job.weights(),
             open_session=lambda: open_session(program._compiled),
             compile_watched=job.compile_watched,
+            is_narrowed=job.is_narrowed,
         )
         return verify_subject(subject, with_layers=with_layers)
 

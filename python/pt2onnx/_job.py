@@ -56,6 +56,7 @@ class Job:
         self._request = request
         self._options = options
         self._lowerings = lowerings
+        self.is_narrowed = bool(options.dtype)
         self._is_script = isinstance(self._model, torch.jit.ScriptModule | torch.jit.ScriptFunction)
         is_legacy = self._is_script or not request.dynamo
         self._training = context.training_flag(request.training, default=False if is_legacy else None)
@@ -168,7 +169,9 @@ class Job:
         raise failures[0]
 
     def compile_watched(self) -> _core.Compiled:
-        return self._compile_once(watch=True, check=False)[0]
+        """In the model's own dtypes, which PyTorch repeats its operators in."""
+        with context.attribute_set(self._options, "dtype", ""):
+            return self._compile_once(watch=True, check=False)[0]
 
     def weights(self) -> dict[str, torch.Tensor]:
         if self.captured.program:

@@ -64,6 +64,8 @@ class Session:
         tensor = (as_tensor(value) if isinstance(value, torch.Tensor) else torch.as_tensor(value, dtype=dtype)).clone(
             memory_format=torch.contiguous_format
         )
+        if dtype == torch.float16 and tensor.is_floating_point():
+            tensor = tensor.half()  # The model was narrowed as it was converted.
         make = self._onnxruntime.OrtValue
         if tensor.dtype == torch.bfloat16:
             return make.ortvalue_from_numpy_with_onnx_type(tensor.view(torch.uint16).numpy(), _BFLOAT16)

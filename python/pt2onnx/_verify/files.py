@@ -6,7 +6,7 @@ import collections
 import math
 import warnings
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -86,6 +86,7 @@ class SavedPair:
     model_path: str
     onnx_path: str
     options: _core.Options
+    is_narrowed: bool
 
     def __post_init__(self) -> None:
         self.described = describe_onnx(self.onnx_path)
@@ -95,6 +96,10 @@ class SavedPair:
         self._module = self._program.module() if self._program else loaded
         self.weights = {**dict(self._module.named_parameters()), **dict(self._module.named_buffers())}
         self._ports = [port for port in self.described.inputs if port.name not in self.weights]
+        if self.is_narrowed:
+            self._ports = [
+                replace(port, dtype="float32" if port.dtype == "float16" else port.dtype) for port in self._ports
+            ]
         self._captured = self._capture(self._given_example())
 
     def _given_example(self) -> Example | None:
@@ -162,4 +167,5 @@ class SavedPair:
             open_session=lambda: Session(self.onnx_path),
             compile_watched=lambda: self._compile(watch=True)[0],
             tolerance=tolerance,
+            is_narrowed=self.is_narrowed,
         )

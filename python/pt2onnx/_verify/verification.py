@@ -30,6 +30,7 @@ class Subject:
     open_session: Callable[[], Session]
     compile_watched: Callable[[], _core.Compiled]
     tolerance: float | None = None
+    is_narrowed: bool = False  #: Whether the conversion made the model float16.
 
 
 @dataclass
@@ -120,7 +121,11 @@ def _trial(
     # With state_as_io, the new state follows the results.
     if len(actual) < len(expected) or (len(actual) > len(expected) and len(actual) != len(results)):
         return {"(all)": Difference(False, note=f"{len(actual)} tensors, where PyTorch gives {len(expected)}")}
-    tolerance = subject.tolerance or tolerance_for([*inputs, *expected, *subject.weights.values()])
+    narrowest = [torch.empty(0, dtype=torch.float16)] if subject.is_narrowed else []
+    tolerance = subject.tolerance or tolerance_for([*inputs, *expected, *subject.weights.values(), *narrowest])
+    for (name, a), b in zip(list(actual.items()), expected, strict=False):
+        if subject.is_narrowed and a.dtype == torch.float16 and b.is_floating_point():
+            actual[name] = a.to(b.dtype)
     pairs = list(zip(actual.items(), expected, strict=False))
     outputs = {name: compare(a, b, tolerance) for (name, a), b in pairs}
     if not all(difference.agrees for difference in outputs.values()):

@@ -65,6 +65,14 @@ def test_random_and_narrow_outputs_verify(capsys):
     assert "random" in capsys.readouterr().out
 
 
+def test_a_narrowed_model_verifies(tmp_path):
+    program = pt2onnx.export(Model(), (torch.randn(2, 3),), dtype=torch.float16, verify=True)
+    assert program.report.inputs[0].dtype == "float16"
+    model, output = str(ARCHIVES / "torch-2.13" / "conv_bn.traced.pt"), str(tmp_path / "out.onnx")
+    pt2onnx.convert(model, output, dtype="float16")
+    assert main(["verify", model, output, "--dtype", "float16"]) == 0
+
+
 def test_the_report_is_one_page_and_keeps_names_as_text(tmp_path):
     pt2onnx.export(Model(), (torch.randn(2, 3),), input_names=["<b>x"], report=True, artifacts_dir=tmp_path)
     page = (tmp_path / "model.report.html").read_text()
