@@ -42,9 +42,9 @@ Product as_product(Value value) {
     const bool may_open = steps < 2 * kMostFactors && (next == value || has_one_use(next));
     if (may_open && take_apart(next.node(), pending, product.coefficient)) continue;
     const Node* power = may_open ? producer(next, Op::kPow) : nullptr;
-    const std::optional<double> exponent = power ? scalar_beside(power->input(1), power->input(0)) : std::nullopt;
+    const double exponent = power ? scalar_beside(power->input(1), power->input(0)).value_or(0) : 0;
     if (exponent == 2 || exponent == 3) {
-      product.factors.insert(product.factors.end(), static_cast<size_t>(*exponent), power->input(0));
+      product.factors.insert(product.factors.end(), static_cast<size_t>(exponent), power->input(0));
     } else {
       product.factors.push_back(next);
     }
