@@ -20,7 +20,7 @@ OPERATORS = """
     RotaryEmbedding Round STFT ScatterElements ScatterND Selu SequenceAt SequenceConstruct SequenceEmpty
     SequenceErase SequenceInsert SequenceLength Shape Sigmoid Sign Sin Sinh Slice Softmax Softplus Split
     SplitToSequence Sqrt Squeeze Sub Tan Tanh Tile TopK Transpose Trilu Unique Unsqueeze Where Xor
-""".split()  # noqa: SIM905
+""".split()
 #: ONNX operators without a generated builder: control flow, and those that only old opsets have.
 WITHOUT_BUILDER = ["If", "Loop", "Scatter", "Upsample"]
 OUR_OWN = {
@@ -38,7 +38,7 @@ UNUSED_ATTRIBUTES = set(
     layout momentum noop_with_empty_axes num_outputs output_dtype output_shape precision q_num_heads
     qk_matmul_output_mode saturate seed softcap softmax_precision stash_type storage_order training_mode
     Resize.axes ConstantOfShape.value
-    """.split()  # noqa: SIM905
+    """.split()
 )
 UNUSED_INPUTS = {"Attention": 4, "Pad": 3}
 TYPES = {"INT": "int64_t", "FLOAT": "double", "STRING": "std::string_view", "INTS": "Ints"}

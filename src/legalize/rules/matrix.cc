@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "legalize/rules/rules.h"
 
 namespace pt2onnx {

@@ -38,7 +38,8 @@ Value apply(const Transform& transform, Value x) {
 Value dft(const Node& node) {
   const int64_t axis = constant_ints(node, 2).front();
   const Value x = swap_axes(widened(node.input(0)), axis, -2);
-  const Transform transform{node.input(1) ? to_dim(node.input(1), {.min = 1}) : x.size(-2), node.get_int("inverse") != 0, node.get_int("onesided") != 0};
+  const Transform transform{node.input(1) ? to_dim(node.input(1), {.min = 1}) : x.size(-2),
+                            node.get_int("inverse") != 0, node.get_int("onesided") != 0};
   return as_result_of(node, swap_axes(apply(transform, x), axis, -2));
 }
 
