@@ -64,6 +64,17 @@ bool slice_needs_inputs(const Node& node) {
   return !steps || std::any_of(steps->begin(), steps->end(), [](int64_t step) { return step != 1; });
 }
 
+/// Given constant bounds, opset 10 infers that a dynamic axis keeps its size, and ONNX Runtime plans memory by that.
+Value slice_in_opset_10(const Node& node, const Capabilities& target) {
+  if (target.opset() != 10 || !node.input(1).constant() || !node.input(2).constant()) return {};
+  Value x = node.input(0);
+  const std::vector<Stretch> stretches = stretches_of(node);
+  const auto is_misread = [&](const Stretch& stretch) { return !x.size(stretch.axis).is_static(); };
+  if (std::none_of(stretches.begin(), stretches.end(), is_misread)) return {};
+  for (const Stretch& stretch : stretches) x = gather_stretch(x, stretch);
+  return x;
+}
+
 Values split_by_slicing(const Node& node) {
   const Value x = node.input(0);
   const int64_t axis = node.get_int("axis");
@@ -129,6 +140,7 @@ bool pad_needs_inputs(const Node& node) {
 
 void register_slicing_rules(Rulebook& rules) {
   rules.decompose({Op::kSlice}, slice_by_gathering);
+  rules.below(11, {Op::kSlice}, slice_in_opset_10);
   rules.decompose_below(10, Op::kSlice, slice_needs_inputs);
   rules.decompose({Op::kSplit}, split_by_slicing);
   rules.decompose_below(13, Op::kSplit, [](const Node& node) { return node.input(1).constant() == nullptr; });

@@ -53,7 +53,7 @@ const Reasons kOnlyMoreDTypes{
 const Reasons kAxesMayBeNegative{
     {11,
      "ArgMax ArgMin Compress Concat Flatten LogSoftmax ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd "
-     "ReduceSum Slice Softmax Split Squeeze Unsqueeze"},
+     "ReduceSum Softmax Split Squeeze Unsqueeze"},
 };
 
 /// Attributes and inputs come or go that our nodes leave at their defaults.

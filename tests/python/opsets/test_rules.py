@@ -215,7 +215,7 @@ RULES = [
     rule("image_samples", samples, f32("n", 2, 4, 5), f32("n", 3, 2, 2), at=(7, 15, 16)),
     rule("volume_samples", samples, f32(2, 2, 3, 4, 5), f32(2, 2, 3, 2, 3), at=(19, 20)),
     rule("regions", regions, f32(2, 2, "h", "w"), BOXES, at=(9, 15, 16, 22)),
-    rule("transforms", transforms, f32(2, "n"), at=(7, 16, 17, 20), atol=1e-4),
+    rule("transforms", transforms, f32(2, "n"), at=(7, 10, 16, 17, 20), atol=1e-4),
     rule("attention", attention, f32(1, 4, "n", 4), f32(1, 2, "n", 4), boolean("n"), at=(7, 22, 23, 24)),
     rule("norms", norms, f32("n", 3, 4), f32(4), at=(16, 17, 23)),
     rule("einsums", einsums, f32("n", 2, 3), f32("n", 3, 3), at=(11, 12)),
