@@ -51,6 +51,8 @@ class Compilation {
     legalize(options.target);
     if (failed()) return;
     if (options.optimize) tidy();
+    // Tidying keeps to operators that every opset has, but the user may be avoiding some of those.
+    if (options.optimize && !options.target.avoid.empty()) legalize(options.target);
     respell(options.target);
   }
 };

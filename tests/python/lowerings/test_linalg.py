@@ -59,7 +59,13 @@ test_matrix_functions = table(
     case("powers", lambda a: (*(linalg.matrix_power(a, p) for p in (0, 5, -2)), (4 * a).matrix_exp()), f64("n", 3, 3)),
     case("reflections", lambda a, t: (linalg.householder_product(a, t), torch.ormqr(a, t, a)), f64(4, 3), f64(3)),
     case("vectors", lambda a: (linalg.cross(a, a[:1]), a.trace(), linalg.vander(a, N=4)), i64("n", 3)),
-    case("covariance", lambda x, w: (x.cov(aweights=w), x.corrcoef(), x[0].cov()), f32(3, 6), f32(6, low=1)),
+    case(
+        "covariance",
+        lambda x, w: (x.cov(aweights=w), x.corrcoef(), x[0].cov()),
+        f32(3, "n"),
+        f32("n", low=1),
+        routes=("traced",),
+    ),
 )
 
 

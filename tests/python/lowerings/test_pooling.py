@@ -58,7 +58,7 @@ test_pooling = table(
     case(
         "adaptive_keeps_infinity_local", lambda x: F.adaptive_avg_pool1d(x, 3), torch.tensor([[torch.inf, 1, 2, 3, 4]])
     ),
-    case("unpool", unpool, f32(2, 4, 4, 6)),
+    case("unpool", unpool, f32(2, 4, 4, 6), routes=("pt2",)),  # PyTorch cannot trace its default output size.
     case("fractional", fractional, f32(2, 2, 4, 7, 9), f32(2, 2, 3, low=0, high=1), routes=("pt2",)),
     case("power", lambda x: F.lp_pool2d(x, 2, 2), f32("n", 2, 4, 6)),
 )
