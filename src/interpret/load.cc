@@ -24,6 +24,9 @@ const Class& Evaluator::class_named(const std::string& name) const {
     if (const auto found = program_.script->classes.find(name); found != program_.script->classes.end())
       return found->second;
   }
+  if (!name.starts_with("__torch__.torch.classes.")) {
+    throw Error(kBadFile, "the file is damaged: it has no code for `{}`", name);
+  }
   throw Error(kUnsupportedUse, "the model uses `{}`, which the file does not define", name)
       .help("classes that are implemented in C++ cannot be converted");
 }

@@ -11,6 +11,17 @@ struct Run {
   Dim stride;
 };
 
+/// `dims` with 1 for each dynamic size of `shape` that can only be 0 or 1. An empty tensor's aliasing does not matter.
+Shape as_if_filled(Shape dims, const Shape& shape) {
+  for (const Dim unit : shape) {
+    if (unit.is_static() || !known_le(unit, 1)) continue;
+    for (Dim& dim : dims) {
+      while (!dim.is_static() && mod(dim, unit) == 0) dim = floor_div(dim, unit);
+    }
+  }
+  return dims;
+}
+
 /// Innermost first. Axes of size 1 do not count.
 std::vector<Run> runs_of(const Shape& shape, const Shape& strides) {
   std::vector<Run> runs;
@@ -79,9 +90,11 @@ bool is_dense_in(const Shape& shape, const Strides& strides, const Ints& order) 
   if (std::all_of(shape.begin(), shape.end(), [](Dim size) { return size == 1; })) return true;
   if (std::find(shape.begin(), shape.end(), Dim(0)) != shape.end()) return true;
   if (!strides) return false;
-  const Shape dense = dense_strides(shape, order);
+  const Shape sizes = as_if_filled(shape, shape);
+  const Shape steps = as_if_filled(*strides, shape);
+  const Shape dense = dense_strides(sizes, order);
   return std::all_of(order.begin(), order.end(),
-                     [&](int64_t axis) { return shape[axis] == 1 || (*strides)[axis] == dense[axis]; });
+                     [&](int64_t axis) { return sizes[axis] == 1 || steps[axis] == dense[axis]; });
 }
 
 bool is_contiguous(const Shape& shape, const Strides& strides) {
@@ -110,7 +123,7 @@ std::optional<Ints> memory_order(const Shape& shape, const Strides& strides) {
 
 Strides reshaped_strides(const Shape& shape, const Shape& strides, const Shape& new_shape) {
   if (is_contiguous(shape, strides)) return contiguous_strides(new_shape);
-  return fit_runs(runs_of(shape, strides), new_shape);
+  return fit_runs(runs_of(as_if_filled(shape, shape), as_if_filled(strides, shape)), as_if_filled(new_shape, shape));
 }
 
 bool only_splits_axes(const Shape& shape, const Shape& new_shape) {

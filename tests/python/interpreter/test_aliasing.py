@@ -23,6 +23,13 @@ def layout_is_inherited(x):
     return a
 
 
+def size_that_is_at_most_one(x):
+    a = x.unsqueeze(2) * 1
+    flat = a.diagonal(0, 0, 2).flatten(1)
+    a.fill_(5)
+    return flat
+
+
 def shape_changes(x):
     a = x * 1
     b = a.view(-1)
@@ -95,6 +102,7 @@ test_writes = table(
     case("complex_parts", complex_parts, c64(2, 3)),
     case("keeps_dtype", keeps_dtype, i64(4), i64(4), routes=ALL_ROUTES),
     case("shared_memory", SharedMemory(), f32(3), routes=("scripted",)),
+    case("size_that_is_at_most_one", size_that_is_at_most_one, f32("n", 3, 4), routes=("scripted",)),
     case("dynamic_pieces", dynamic_pieces, f32("n", 2), routes=("scripted",)),
 )
 

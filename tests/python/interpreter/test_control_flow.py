@@ -171,6 +171,6 @@ test_exported = table(
     exported("cond", exported_cond, f32("n", 3)),
     exported("while_loop", exported_while, f32("n", 3)),
     exported("scan_and_map", exported_scans, f32("n", 3)),
-    exported("associative", lambda x: associative_scan(torch.add, x, 0, combine_mode="pointwise"), f32(4), sweep=True),
+    exported("associative", lambda x: associative_scan(torch.add, x, 0, combine_mode="generic"), f32(4), sweep=True),
     exported("no_grad_and_autocast", regions, f32("n", 3), rtol=3e-2, atol=3e-2),
 )
