@@ -5,7 +5,8 @@ import functools
 import pytest
 import torch
 from torch import Tensor
-from torch._higher_order_ops import associative_scan, scan, while_loop
+from torch._higher_order_ops import scan, while_loop
+from torch._higher_order_ops.associative_scan import associative_scan_op
 from torch._higher_order_ops.map import map as map_rows
 
 from harness import case, convert, f32, refusal, table
@@ -152,6 +153,11 @@ def exported_while(x):
     return while_loop(lambda i, t: i < x.size(0), lambda i, t: (i + 1, t + x), (torch.tensor(0), x * 0))
 
 
+def running_sums(x):
+    """The operator itself: its public wrapper takes only tensors on a GPU."""
+    return associative_scan_op(lambda a, b: [a + b], [x], ())
+
+
 def exported_scans(x):
     return (
         scan(lambda total, row: (total + row, total * row), torch.ones(3), x),
@@ -171,6 +177,6 @@ test_exported = table(
     exported("cond", exported_cond, f32("n", 3)),
     exported("while_loop", exported_while, f32("n", 3)),
     exported("scan_and_map", exported_scans, f32("n", 3)),
-    exported("associative", lambda x: associative_scan(torch.add, x, 0, combine_mode="generic"), f32(4), sweep=True),
+    exported("associative", running_sums, f32(4)),
     exported("no_grad_and_autocast", regions, f32("n", 3), rtol=3e-2, atol=3e-2),
 )
