@@ -9,7 +9,7 @@ struct OptimizeOptions {
 /// Makes the graph of `Builder::current()` cheaper. It runs before `Builder::expand_sizes` and the legaliser.
 void optimize(const OptimizeOptions& options);
 
-/// Cleans up after the legaliser. It brings in no operator, attribute or dtype that the graph's nodes did not have.
+/// Cleans up after the legaliser. It brings in only operators that every opset has, but they may be avoided ones.
 void tidy();
 
 }  // namespace pt2onnx
