@@ -187,6 +187,7 @@ bool Builder::is_visible(Dim dim, const Block* block) const {
 void Builder::expand_sizes() {
   if (size_emitter_) return;
   size_emitter_ = std::make_unique<SizeEmitter>(*this);
+  if (!graph_.any_node([](const Node& node) { return node.op == Op::kSizes; })) return;
   rewrite([&](const Node& node) -> Replacement {
     if (node.op != Op::kSizes) return {};
     return {emit_sizes(*node.output().contents(), to_ints(node.output().shape()))};
@@ -198,7 +199,7 @@ Node& Builder::create(Node node, const std::vector<ValueType>& types) {
     throw Error(kLimitExceeded, "building the graph takes more than the limit of {} nodes", kMostNodes);
   }
   node.scope = block_;
-  node.location = location_;
+  node.location = graph_.keep(*location_);
   if (node.hash == 0) node.hash = mix_hash(static_cast<uint64_t>(node.op), ++distinct_);
   Node& stored = graph_.new_node(std::move(node), types);
   for (const Value output : stored.outputs) {

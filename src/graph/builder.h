@@ -61,7 +61,7 @@ class Builder {
   /// An int64 tensor of this static shape with these contents: a kSizes node, until `expand_sizes`.
   Value emit_sizes(const Shape& contents, const Ints& shape);
 
-  /// Where new nodes go, and the source location that they get.
+  /// Where new nodes go, and the source location that they get a copy of.
   Block* block() const { return block_; }
   void set_block(Block* block) { block_ = block; }
   const Location* location() const { return location_; }

@@ -161,9 +161,13 @@ Node& Graph::new_node(Node node, const std::vector<ValueType>& output_types) {
   return stored;
 }
 
-const Location* Graph::keep(Location location) {
-  if (locations_.empty() || locations_.back() != location) locations_.push_back(std::move(location));
+const Location* Graph::keep(const Location& location) {
+  if (locations_.empty() || locations_.back() != location) locations_.push_back(location);
   return &locations_.back();
+}
+
+bool Graph::any_node(FunctionRef<bool(const Node&)> holds) const {
+  return std::any_of(nodes_.begin(), nodes_.end(), holds);
 }
 
 void Graph::forget_schedule() {

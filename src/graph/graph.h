@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -49,18 +50,19 @@ struct Block {
 
 struct ValueData {
   Node* node = nullptr;
+  Value replacement = {};
+  int64_t uses = 0;  // By live nodes and block outputs. Valid after `schedule` and during `rewrite`.
   size_t index = 0;  // Among the node's outputs.
   ValueType type = {};
   std::optional<Shape> contents = {};
   std::string name = {};  // Of a graph input or a weight; other values are named when written.
-  Value replacement = {};
-  int64_t uses = 0;  // By live nodes and block outputs. Valid after `schedule` and during `rewrite`.
 };
 
 /// One operator, with the meaning that it has in `kPinnedOpset` until the legaliser's last step respells it.
 /// The builder stores every attribute that has a default, and counts every axis from the front.
 struct Node {
   Op op = Op::kIdentity;
+  int64_t visit = 0;   // Scratch space for walks.
   Values inputs = {};  // Omitted optional ones are absent values, or left off the end.
   Values outputs = {};
   std::vector<Attribute> attributes = {};
@@ -76,7 +78,6 @@ struct Node {
 
   uint64_t hash = 0;  // Of the computation, never of addresses.
   int64_t id = 0;     // In order of creation, which compilers may vary: it must not influence the output.
-  int64_t visit = 0;  // Scratch space for walks.
 
   /// Absent if there is no such input.
   Value input(size_t index) const { return index < inputs.size() ? inputs[index] : Value(); }
@@ -109,8 +110,10 @@ class Graph {
 
   Block* new_block(Block* parent);
   Node& new_node(Node node, const std::vector<ValueType>& output_types);
-  const Location* keep(Location location);
+  const Location* keep(const Location& location);
   int64_t nodes_created() const { return static_cast<int64_t>(nodes_.size()); }
+  /// Tests every node ever made, live or not. That is much quicker than a walk, so it can rule one out.
+  bool any_node(FunctionRef<bool(const Node&)> holds) const;
   /// A mark for `Node::visit` that no node has yet.
   int64_t new_visit() { return ++visits_; }
   void forget_schedule();
@@ -121,8 +124,11 @@ class Graph {
  private:
   std::unique_ptr<SymbolTable> symbols_;
   std::deque<Block> blocks_;
-  std::deque<Node> nodes_;
-  std::deque<ValueData> values_;
+  // Walks are bound by cache misses, so nodes and values lie side by side in the order in which they were made.
+  std::pmr::monotonic_buffer_resource node_memory_;
+  std::pmr::monotonic_buffer_resource value_memory_;
+  std::pmr::deque<Node> nodes_{&node_memory_};
+  std::pmr::deque<ValueData> values_{&value_memory_};
   std::deque<Location> locations_;
   int64_t visits_ = 0;
 };

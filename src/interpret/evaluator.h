@@ -2,15 +2,16 @@
 
 // Walks a program's functions. Whatever is known is decided on the way, and the rest becomes graph nodes.
 
-#include <map>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "interpret/boundary/state.h"
 #include "interpret/control/flow.h"
 #include "interpret/operators/caller.h"
 #include "interpret/values/saved.h"
+#include "support/temporarily.h"
 
 namespace pt2onnx::interpreter {
 
@@ -19,7 +20,7 @@ class Evaluator {
   Evaluator(const Program& program, const InterpretOptions& options, State& state);
 
   /// Unset and missing arguments take their parameters' defaults.
-  Item call(const Function& function, const Items& arguments);
+  Item call(const Function& function, const Items& arguments, int32_t position_shift = 0);
   Item call_method(const Item& self, std::string_view name, Items arguments);
   /// Saved data as an item. Objects are set up as unpickling does, and tensors are named by their `path`.
   Item load(const Data& data, const std::string& path);
@@ -33,6 +34,7 @@ class Evaluator {
     const Function* function = nullptr;
     std::vector<Cell>* variables = nullptr;
     std::string module_path = {};
+    int32_t position_shift = 0;
     int32_t position = -1;  // Of the statement being run.
     const Function* nested_function = nullptr;
   };
@@ -61,6 +63,8 @@ class Evaluator {
   Item attribute_of(const Item& owner, const std::string& name);
   /// Reports a failure at the current statement, and returns whether there was none.
   bool attempt(const std::string& operator_name, FunctionRef<void()> action);
+  /// Whether code was skipped after an error, so that what the model seems to get wrong may be right.
+  bool has_given_up() const;
 
   // load.cc
   const Function* function_named(const std::string& name) const;
@@ -74,10 +78,10 @@ class Evaluator {
   OperatorCaller operators_;
   ControlFlow flow_;
   SavedTensors tensors_;
-  std::map<const Data*, Item> loaded_;
+  std::unordered_map<const Data*, Item> loaded_;
   Frame* frame_ = nullptr;
-  int64_t unrolled_ = 1;       // How many copies the enclosing unrolled loops make of the current statement.
-  bool has_given_up_ = false;  // Code was skipped after an error, so what the model seems to get wrong may be right.
+  int64_t unrolled_ = 1;  // How many copies the enclosing unrolled loops make of the current statement.
+  bool has_skipped_code_ = false;
 };
 
 /// Runs one of torch.export's operators that take subgraphs. `name` has no namespace.
@@ -85,19 +89,5 @@ Item call_higher_order(Evaluator& evaluator, std::string_view name, const Items&
 
 /// Whether the item is of a type, as far as a look at its first parts shows.
 bool has_type(const Item& item, const TypeName& type);
-
-/// Gives a variable another value until the end of a scope.
-template <typename T>
-class Temporarily {
- public:
-  Temporarily(T& variable, T value) : variable_(variable), outer_(std::exchange(variable, std::move(value))) {}
-  ~Temporarily() { variable_ = std::move(outer_); }
-  Temporarily(const Temporarily&) = delete;
-  Temporarily& operator=(const Temporarily&) = delete;
-
- private:
-  T& variable_;
-  T outer_;
-};
 
 }  // namespace pt2onnx::interpreter

@@ -18,8 +18,8 @@ constexpr std::string_view kHigherOrder = "higher_order::";
 /// Gives new nodes a location until the end of a scope.
 class LocationScope {
  public:
-  explicit LocationScope(Location location) : outer_(Builder::current().location()) {
-    Builder::current().set_location(Builder::current().graph().keep(std::move(location)));
+  explicit LocationScope(const Location& location) : outer_(Builder::current().location()) {
+    Builder::current().set_location(&location);
   }
   ~LocationScope() { Builder::current().set_location(outer_); }
   LocationScope(const LocationScope&) = delete;
@@ -35,8 +35,7 @@ void collect_recorded(const Function& function, const std::vector<Expr>& targets
     if (target.kind == ExprKind::kList) {
       collect_recorded(function, target.operands, types);
     } else if (target.kind == ExprKind::kVariable) {
-      const std::optional<RecordedType>& recorded = function.variables.at(target.variable).recorded;
-      types.push_back(recorded ? &*recorded : nullptr);
+      types.push_back(function.variables.at(target.variable).recorded.get());
     }
   }
 }
@@ -89,9 +88,9 @@ Items in_order(const Function& function, const Items& given, const std::vector<E
   return arguments;
 }
 
-const Function& method_of(const Item& self, std::string_view name) {
+const Method& method_of(const Item& self, std::string_view name) {
   const Class& type = *self.object().type;
-  const auto found = type.methods.find(std::string(name));
+  const auto found = type.methods.find(name);
   require(found != type.methods.end(), "{} has no method {}", type.name, name);
   return found->second;
 }
@@ -136,25 +135,28 @@ bool has_type(const Item& item, const TypeName& type) {
   }
 }
 
+// The error may have been in a run of a body that was thrown away.
+bool Evaluator::has_given_up() const { return has_skipped_code_ && Builder::current().diagnostics().has_errors(); }
+
 bool Evaluator::attempt(const std::string& operator_name, FunctionRef<void()> action) {
   Builder& builder = Builder::current();
   const int32_t position = frame_ != nullptr ? frame_->position : -1;
   Location location = options_.hooks != nullptr ? program_.locate(position) : deferred_location(position);
   if (frame_ != nullptr && location.module_path.empty()) location.module_path = frame_->module_path;
   location.operator_name = operator_name;
-  const LocationScope scope(std::move(location));
+  const LocationScope scope(location);
   try {
     action();
     return true;
   } catch (const Poisoned&) {
     return false;
   } catch (Raised& raised) {
-    if (has_given_up_) return false;
+    if (has_given_up()) return false;
     if (raised.location == Location{}) raised.location = *builder.location();
     throw;
   } catch (Error& error) {
     if (error.code().fault == Fault::kBadInput) throw std::move(error).at(*builder.location());
-    if (!has_given_up_ || error.code().name != kInvalidModel.name)
+    if (!has_given_up() || error.code().name != kInvalidModel.name)
       builder.diagnostics().report(std::move(error).at(*builder.location()));
     return false;
   }
@@ -257,8 +259,8 @@ Item Evaluator::apply_call(const Expr& expr, const Items& operands) {
     arguments.insert(arguments.begin(), first);
     if (!first.is(Item::Kind::kObject))
       return operators_({"aten::" + callee.name, {}, arguments, std::vector<std::string_view>(arguments.size())});
-    const Function& method = method_of(first, callee.name);
-    return call(method, in_order(method, arguments, expr.operands));
+    const Method& method = method_of(first, callee.name);
+    return call(*method.function, in_order(*method.function, arguments, expr.operands), method.position_shift);
   });
 }
 
@@ -273,13 +275,14 @@ Item Evaluator::call_item(const Item& callee, const Items& arguments) {
 
 Item Evaluator::call_method(const Item& self, std::string_view name, Items arguments) {
   arguments.insert(arguments.begin(), self);
-  return call(method_of(self, name), arguments);
+  const Method& method = method_of(self, name);
+  return call(*method.function, arguments, method.position_shift);
 }
 
 Item Evaluator::attribute_of(const Item& owner, const std::string& name) {
   if (owner.is(Item::Kind::kTuple) && owner.type() != nullptr) {
     if (owner.type()->kind == Class::Kind::kEnum) return subscript(owner, name == "name" ? 0 : 1);
-    const auto& fields = owner.type()->attributes;
+    const auto& fields = owner.type()->fields;
     return subscript(owner, std::find_if(fields.begin(), fields.end(), [&](const auto& f) { return f.first == name; }) -
                                 fields.begin());
   }

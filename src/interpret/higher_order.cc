@@ -34,7 +34,7 @@ Item run(Evaluator& evaluator, const Item& subgraph, const Items& arguments) {
   const Temporarily<RecordedSizes> scope(sizes, sizes);
   const Function& function = subgraph.function();
   for (size_t i = 0; i < std::min(arguments.size(), function.parameters.size()); ++i) {
-    const std::optional<RecordedType>& recorded = function.variables.at(function.parameters[i].variable).recorded;
+    const auto& recorded = function.variables.at(function.parameters[i].variable).recorded;
     if (recorded) sizes.learn(arguments[i], *recorded);
   }
   return evaluator.call(function, arguments);

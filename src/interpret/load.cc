@@ -48,7 +48,7 @@ Item Evaluator::load_literal(const Data& data) {
   }
   if (data.kind < DataKind::kTensor) return plain_item(data);
   // Unlike attributes, a literal list is a new one each time.
-  const Temporarily<std::map<const Data*, Item>> scope(loaded_, {});
+  const Temporarily<decltype(loaded_)> scope(loaded_, {});
   return load(data, "");
 }
 
@@ -82,9 +82,15 @@ Item Evaluator::load_object(const Data& data, const std::string& path) {
   }
   for (size_t i = 0; state.kind == DataKind::kDict && i + 1 < state.items.size(); i += 2) {
     const std::string& name = state.items[i]->text;
+    const Data& saved = *state.items[i + 1];
     Cell& cell = object->attributes[name];
-    cell.item = load(*state.items[i + 1], child_path(path, name));
-    state_.watch_attribute(child_path(path, name), cell);
+    if (saved.kind < DataKind::kTensor && !program_.script->assigned_attributes.contains(name)) {
+      cell.item = plain_item(saved);  // It cannot change.
+      continue;
+    }
+    const std::string attribute_path = child_path(path, name);
+    cell.item = load(saved, attribute_path);
+    state_.watch_attribute(attribute_path, cell);
   }
   return object;
 }

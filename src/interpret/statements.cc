@@ -65,13 +65,13 @@ Evaluator::Evaluator(const Program& program, const InterpretOptions& options, St
       flow_(operators_.uses),
       tensors_(options.opaque_weights) {}
 
-Item Evaluator::call(const Function& function, const Items& arguments) {
+Item Evaluator::call(const Function& function, const Items& arguments, int32_t position_shift) {
   const Nested nested;
   if (frame_ != nullptr && frame_->nested_function == &function) return run_body(function);
   require(arguments.size() <= function.parameters.size(), "{} is given too many arguments", function.name);
   heap().spend(std::ssize(function.variables) / 16);
   std::vector<Cell> variables(function.variables.size(), Cell{.born = heap().now()});
-  Frame frame{&function, &variables, frame_ != nullptr ? frame_->module_path : ""};
+  Frame frame{&function, &variables, frame_ != nullptr ? frame_->module_path : "", position_shift};
   if (!arguments.empty() && arguments[0].is(Item::Kind::kObject) &&
       arguments[0].object().type->kind == Class::Kind::kModule) {
     frame.module_path = arguments[0].object().path;
@@ -104,7 +104,7 @@ void Evaluator::run(const std::vector<Statement>& block) {
 
 void Evaluator::run(const Statement& statement) {
   const Nested nested;
-  frame_->position = statement.position;
+  frame_->position = statement.position + frame_->position_shift;
   if (statement.kind == StatementKind::kAssign || statement.kind == StatementKind::kUnpack)
     return run_assignment(statement);
   if (statement.kind == StatementKind::kDefine) {
@@ -121,7 +121,7 @@ void Evaluator::run(const Statement& statement) {
 }
 
 void Evaluator::give_up(const Statement& statement) {
-  has_given_up_ |= !statement.body.empty() || !statement.otherwise.empty();
+  has_skipped_code_ |= !statement.body.empty() || !statement.otherwise.empty();
   std::vector<int32_t> assigned;
   collect_assigned(statement, assigned);
   for (const int32_t index : assigned) heap().assign(variable(index), Item::failed());

@@ -93,9 +93,8 @@ std::optional<bool> known_truth(Value condition) {
 }
 
 void simplify_branches() {
-  const std::vector<Node*> nodes = schedule(Builder::current().graph());
-  if (std::any_of(nodes.begin(), nodes.end(), [](const Node* node) { return node->op == Op::kIf; }))
-    rewrite([](Node& node) { return simplify_if(node); });
+  if (!Builder::current().graph().any_node([](const Node& node) { return node.op == Op::kIf; })) return;
+  rewrite([](Node& node) { return simplify_if(node); });
 }
 
 void add_conditions(Patterns& patterns) { patterns.add({Op::kEqual, Op::kLess, Op::kGreaterOrEqual}, fill_in_decided); }

@@ -134,9 +134,11 @@ std::optional<Window> as_window(Value value) {
 }
 
 void split_instead_of_slicing() {
+  Graph& graph = Builder::current().graph();
+  if (!graph.any_node([](const Node& node) { return node.op == Op::kSlice; })) return;
   // The order of the groups depends on addresses, and nothing else depends on it.
   std::map<std::pair<const ValueData*, int64_t>, std::vector<Sibling>> groups;
-  for (const Node* node : schedule(Builder::current().graph())) {
+  for (const Node* node : schedule(graph)) {
     const std::optional<Window> window = node->op == Op::kSlice ? as_window(node->output()) : std::nullopt;
     if (window) groups[{&window->source.data(), window->axis}].push_back({node, *window});
   }

@@ -18,7 +18,6 @@ struct SavedTensor {
   Ints strides = {};
   int64_t offset = 0;
   std::string name = {};  // In the state dict, if the reader knows it.
-  bool is_parameter = false;
 };
 
 /// A node of the data that an archive holds: weights, attributes, literals, example inputs.

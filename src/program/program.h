@@ -6,7 +6,9 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "program/data.h"
@@ -100,7 +102,7 @@ struct Parameter {
 
 struct Variable {
   std::string name;
-  std::optional<RecordedType> recorded = {};
+  std::shared_ptr<const RecordedType> recorded = {};
 };
 
 struct Function {
@@ -109,7 +111,12 @@ struct Function {
   std::vector<Variable> variables = {};
   std::vector<Statement> body = {};
   Expr result = {};  // A tuple, for a graph of torch.export.
-  TypeName result_type = {};
+};
+
+/// A trace saves a class for each module, so most methods repeat others. Those share one function.
+struct Method {
+  std::shared_ptr<const Function> function;
+  int32_t position_shift = 0;  // From the function's positions to those of this copy.
 };
 
 struct Class {
@@ -117,13 +124,11 @@ struct Class {
 
   Kind kind = Kind::kPlain;
   std::string name;
-  std::vector<std::pair<std::string, TypeName>> attributes = {};  // Or a NamedTuple's fields.
-  std::map<std::string, Expr> constants = {};                     // `Final` attributes, or an enum's members.
-  std::vector<std::string> parameters = {};
-  std::vector<std::string> buffers = {};
-  std::vector<std::string> pre_hooks = {};  // Names of methods.
+  std::vector<std::pair<std::string, TypeName>> fields = {};  // Of a NamedTuple.
+  std::map<std::string, Expr> constants = {};                 // `Final` attributes, or an enum's members.
+  std::vector<std::string> pre_hooks = {};                    // Names of methods.
   std::vector<std::string> hooks = {};
-  std::map<std::string, Function> methods = {};
+  std::map<std::string, Method, std::less<>> methods = {};
 };
 
 /// A program from torch.export. Weights are literals, assigned to their variables at the start of the body.
@@ -149,8 +154,9 @@ struct ExportedGraph {
 struct ScriptModule {
   DataPtr root;
   int64_t version = 0;  // Selects the older meanings of some operators.
-  std::map<std::string, Class> classes = {};
+  std::unordered_map<std::string, Class> classes = {};
   std::map<std::string, Function> functions = {};
+  std::set<std::string> assigned_attributes = {};  // The names that any code assigns to, on any object.
   DataPtr traced_inputs = {};  // A dict from a method's name to the list of its example arguments. May be null.
 };
 

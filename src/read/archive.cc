@@ -19,6 +19,7 @@ class ZipEntry final : public Storage {
  public:
   ZipEntry(std::shared_ptr<const Storage> zip, ZipRecord record) : zip_(std::move(zip)), record_(std::move(record)) {}
 
+  std::string_view name() const { return record_.name; }
   int64_t size() const override { return static_cast<int64_t>(record_.size); }
   const MappedFile* file() const override { return record_.is_deflated ? nullptr : zip_->file(); }
   void release(std::span<const std::byte> part) const override {
@@ -119,15 +120,15 @@ void check_inflated_size(const std::vector<ZipRecord>& records, const Storage& z
 
 std::shared_ptr<const Storage> map_whole_file(const std::string& path) { return std::make_shared<WholeFile>(path); }
 
-Archive::Archive(const std::shared_ptr<const Storage>& zip) {
+Archive::Archive(const std::shared_ptr<const Storage>& zip) : zip_(zip) {
   std::vector<ZipRecord> records = read_zip_directory(*zip);
   check_inflated_size(records, *zip);
   const std::string folder = content_folder(records);
   for (ZipRecord& record : records) {
     if (!record.name.starts_with(folder) || record.name.ends_with('/')) continue;
-    const auto [place, is_new] = entries_.try_emplace(record.name.substr(folder.size()));
-    if (!is_new) damaged("it has two entries named `{}`", record.name);
-    place->second = std::make_shared<ZipEntry>(zip, std::move(record));
+    const auto entry = std::make_shared<const ZipEntry>(zip, std::move(record));
+    const bool is_new = entries_.emplace(entry->name().substr(folder.size()), entry).second;
+    if (!is_new) damaged("it has two entries named `{}`", entry->name());
   }
   if (contains("byteorder") && text("byteorder") != "little") {
     throw Error(kBadFile, "the file was saved on a big-endian machine")
@@ -156,6 +157,11 @@ std::string_view Archive::text(std::string_view name) const {
 
 void Archive::verify() const {
   for (const auto& named : entries_) named.second->verify();
+  release();
+}
+
+void Archive::release() const {
+  if (const MappedFile* file = zip_->file()) file->release_all();
 }
 
 }  // namespace pt2onnx

@@ -21,7 +21,7 @@ std::shared_ptr<const Storage> map_whole_file(const std::string& path);
 /// A zip as PyTorch writes it, or as a user zipped it again. Names are relative to the folder that holds the content.
 class Archive {
  public:
-  using Entries = std::map<std::string, std::shared_ptr<const ZipEntry>, std::less<>>;
+  using Entries = std::map<std::string_view, std::shared_ptr<const ZipEntry>>;  // Each holds its own name.
 
   static bool starts_like_zip(std::string_view bytes) { return bytes.starts_with("PK\3\4"); }
   explicit Archive(const std::shared_ptr<const Storage>& zip);
@@ -35,10 +35,13 @@ class Archive {
   std::string_view text(std::string_view name) const;
   /// Checks every stored entry that has not been checked. Compressed ones are checked when they are inflated.
   void verify() const;
+  /// Says that what has been read so far need not stay resident.
+  void release() const;
 
  private:
   const std::shared_ptr<const ZipEntry>& entry(std::string_view name) const;
 
+  std::shared_ptr<const Storage> zip_;
   Entries entries_;
 };
 

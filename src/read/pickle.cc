@@ -1,6 +1,7 @@
 #include "read/pickle.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <deque>
 #include <unordered_map>
@@ -98,10 +99,10 @@ class Unpickler {
       case Opcode::kProto: take(1); break;
       case Opcode::kFrame: take(8); break;
       case Opcode::kMark: marks_.push_back(stack_.size()); break;
-      case Opcode::kNone: push({}); break;
-      case Opcode::kNewTrue: push({.kind = Kind::kBool, .integer = 1}); break;
-      case Opcode::kNewFalse: push({.kind = Kind::kBool}); break;
-      case Opcode::kBinInt1: push_int(static_cast<int64_t>(take_unsigned(1))); break;
+      case Opcode::kNone: push_shared(none_, {}); break;
+      case Opcode::kNewTrue: push_shared(true_, {.kind = Kind::kBool, .integer = 1}); break;
+      case Opcode::kNewFalse: push_shared(false_, {.kind = Kind::kBool}); break;
+      case Opcode::kBinInt1: push_byte(static_cast<uint8_t>(take_unsigned(1))); break;
       case Opcode::kBinInt2: push_int(static_cast<int64_t>(take_unsigned(2))); break;
       case Opcode::kBinInt: push_int(take_signed(4)); break;
       case Opcode::kLong1: push_int(take_signed(take_unsigned(1))); break;
@@ -175,6 +176,12 @@ class Unpickler {
     stack_.push_back(&slots_.emplace_back(Slot{std::make_shared<Data>(std::move(data))}));
     return *stack_.back();
   }
+  /// Most values of a large pickle are one of a few.
+  void push_shared(Slot*& known, Data data) {
+    if (known != nullptr) return stack_.push_back(known);
+    known = &push(std::move(data));
+  }
+  void push_byte(uint8_t value) { push_shared(bytes_[value], {.kind = Kind::kInt, .integer = value}); }
   void push_int(int64_t value) { push({.kind = Kind::kInt, .integer = value}); }
   void push_string(uint64_t width) { push({.kind = Kind::kString, .text = std::string(take(take_unsigned(width)))}); }
 
@@ -184,7 +191,11 @@ class Unpickler {
     stack_.resize(stack_.size() - count);
     return popped;
   }
-  Slot& pop() { return *pop_many(1)[0]; }
+  Slot& pop() {
+    Slot& popped = top();
+    stack_.pop_back();
+    return popped;
+  }
   Slot& top() {
     need(1);
     return *stack_.back();
@@ -201,6 +212,7 @@ class Unpickler {
   }
 
   static void add_items(Slot& whole, const std::vector<Slot*>& parts) {
+    if (whole.data->items.empty()) whole.data->items.reserve(parts.size());
     for (Slot* part : parts) {
       whole.account_for(*part);
       whole.data->items.push_back(part->data);
@@ -281,6 +293,10 @@ class Unpickler {
   std::vector<Slot*> stack_;
   std::vector<size_t> marks_;
   std::unordered_map<uint64_t, Slot*> memo_;
+  Slot* none_ = nullptr;
+  Slot* true_ = nullptr;
+  Slot* false_ = nullptr;
+  std::array<Slot*, 256> bytes_ = {};
   int64_t steps_ = 0;
 };
 

@@ -94,11 +94,8 @@ Data rebuild_tensor_with_dtype(const DataPtr& arguments) {
 
 Data rebuild_parameter(const DataPtr& arguments) {
   const DataPtr& plain = item_of(arguments, 0);
-  SavedTensor tensor = tensor_of(plain);
-  tensor.is_parameter = true;
-  Data parameter = tensor_data(std::move(tensor));
-  parameter.items = plain->items;
-  return parameter;
+  tensor_of(plain);  // Checks that it is one.
+  return *plain;
 }
 
 Data rebuild_quantized(const DataPtr& arguments) {

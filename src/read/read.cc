@@ -40,7 +40,9 @@ auto reading(const std::string& path, Read read) {
 ModelFile::ModelFile(const std::string& path)
     : path_(path),
       archive_(reading(path, [&] { return open_model(path); })),
-      program_(reading(path, [&] { return read_program(archive_); })) {}
+      program_(reading(path, [&] { return read_program(archive_); })) {
+  archive_->release();
+}
 
 void ModelFile::verify_weights() const {
   reading(path_, [&] { archive_->verify(); });

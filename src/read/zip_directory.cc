@@ -111,15 +111,6 @@ ZipRecord current_record(unzFile handle, std::string_view zip) {
           .is_deflated = is_deflated};
 }
 
-/// Reading a header maps its neighbourhood too, which would add up to much of a large file.
-void release_around(const Storage& zip, uint64_t offset) {
-  constexpr uint64_t kReach = uint64_t{2} << 20;
-  const auto bytes = zip.bytes();
-  if (bytes.size() < 4 * kReach) return;
-  const uint64_t begin = offset - std::min(offset, kReach);
-  zip.release(bytes.subspan(begin, std::min(2 * kReach, bytes.size() - begin)));
-}
-
 }  // namespace
 
 std::vector<ZipRecord> read_zip_directory(const Storage& zip) {
@@ -141,7 +132,7 @@ std::vector<ZipRecord> read_zip_directory(const Storage& zip) {
       damaged("`{}` does not fit in the archive", record.name);
     }
     unclaimed -= record.packed_size;
-    release_around(zip, record.offset);
+    zip.release(file.bytes.subspan(record.offset - 1, 1));  // The header was read.
   }
   return records;
 }

@@ -23,8 +23,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMostLinks = 40;
-constexpr size_t kFaultReach = 2 << 20;
-constexpr size_t kMostUnreleased = 32 << 20;
+constexpr size_t kRegionSize = 2 << 20;  // The most that one page fault maps.
+constexpr size_t kMostSpentRegions = 12;
 
 std::string describe(int error_number) { return std::generic_category().message(error_number); }
 
@@ -99,6 +99,7 @@ MappedFile::MappedFile(const std::string& path) {
     throw;
   }
   close(descriptor);
+  is_spent_ = std::vector<std::atomic<bool>>(bytes_.size() / kRegionSize + 1);
 }
 
 MappedFile::~MappedFile() {
@@ -108,9 +109,18 @@ MappedFile::~MappedFile() {
 // A page fault also maps pages around the one asked for, so releasing just the parts would leave their surroundings
 // behind. Instead all is dropped whenever enough may have gathered; what is still in use is mapped again.
 void MappedFile::release(std::span<const std::byte> part) const {
-  if (bytes_.size() < kMostUnreleased || (unreleased_ += part.size() + kFaultReach) < kMostUnreleased) return;
-  unreleased_ = 0;
-  madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
+  if (part.empty()) return;
+  const auto first = static_cast<size_t>(part.data() - bytes_.data());
+  for (size_t region = first / kRegionSize; region * kRegionSize < first + part.size(); ++region) {
+    if (!is_spent_[region].exchange(true)) ++spent_count_;
+  }
+  if (spent_count_ >= kMostSpentRegions) release_all();
+}
+
+void MappedFile::release_all() const {
+  spent_count_ = 0;
+  for (std::atomic<bool>& is_spent : is_spent_) is_spent.store(false, std::memory_order_relaxed);
+  if (!bytes_.empty()) madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
 
 StagedFile::StagedFile(std::string path, int64_t size) : path_(std::move(path)) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace pt2onnx {
 
@@ -19,10 +20,13 @@ class MappedFile {
   std::span<const std::byte> bytes() const { return bytes_; }
   /// Says that a part of `bytes()` need not stay in resident memory. It stays readable.
   void release(std::span<const std::byte> part) const;
+  void release_all() const;
 
  private:
   std::span<const std::byte> bytes_;
-  mutable std::atomic<size_t> unreleased_ = 0;
+  /// The regions with parts that were given to `release` and are still resident.
+  mutable std::vector<std::atomic<bool>> is_spent_;
+  mutable std::atomic<size_t> spent_count_ = 0;
 };
 
 }  // namespace pt2onnx

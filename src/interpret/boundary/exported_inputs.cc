@@ -55,9 +55,9 @@ void check_spec(const Input& input) {
 std::vector<Input> inputs_of(const Function& main, const std::vector<InputSpec>& specs) {
   std::vector<Input> inputs;
   for (const Parameter& parameter : main.parameters) {
-    const std::optional<RecordedType>& recorded = main.variables.at(parameter.variable).recorded;
+    const auto& recorded = main.variables.at(parameter.variable).recorded;
     if (!recorded) throw Error(kBadFile, "the file is damaged: the input `{}` has no type", parameter.name);
-    inputs.push_back({&parameter, &*recorded});
+    inputs.push_back({&parameter, recorded.get()});
   }
   const bool describes_all =
       std::ssize(specs) > std::count_if(inputs.begin(), inputs.end(), [](const Input& i) { return i.is_tensor(); });

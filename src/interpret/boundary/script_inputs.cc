@@ -57,9 +57,9 @@ class InputMaker {
     const Class* named = named_tuple(type);
     Items items;
     for (size_t i = 0; i < example.items.size(); ++i) {
-      const bool has_field = named != nullptr && i < named->attributes.size();
-      items.push_back(from_example(*example.items[i], has_field ? named->attributes[i].second : argument_of(type, i),
-                                   name + "_" + (has_field ? named->attributes[i].first : std::to_string(i))));
+      const bool has_field = named != nullptr && i < named->fields.size();
+      items.push_back(from_example(*example.items[i], has_field ? named->fields[i].second : argument_of(type, i),
+                                   name + "_" + (has_field ? named->fields[i].first : std::to_string(i))));
     }
     const bool is_list =
         type.name == "List" || (example.kind == Data::Kind::kList && type.name != "Tuple" && named == nullptr);
@@ -92,7 +92,7 @@ class InputMaker {
     Items items;
     const auto item_name = [&] { return fmt::format("{}_{}", name, items.size()); };
     if (const Class* named = named_tuple(type)) {
-      for (const auto& [field, field_type] : named->attributes)
+      for (const auto& [field, field_type] : named->fields)
         items.push_back(from_type(field_type, name + "_" + field, false));
       return Item::tuple(std::move(items), named);
     }
@@ -224,14 +224,14 @@ bool inputs_fit(const ScriptModule& module, const Function& method, const Interp
 }  // namespace
 
 const Function& entry_method(const ScriptModule& module, const Class& type, const InterpretOptions& options) {
-  if (const auto found = type.methods.find(options.method); found != type.methods.end()) return found->second;
+  if (const auto found = type.methods.find(options.method); found != type.methods.end()) return *found->second.function;
   const Function* first = nullptr;
   std::string names;
   for (const auto& [name, method] : type.methods) {
     names += (names.empty() ? "" : ", ") + name;
     if (!name.starts_with(options.method + "__")) continue;
-    if (inputs_fit(module, method, options)) return method;
-    first = first != nullptr ? first : &method;
+    if (inputs_fit(module, *method.function, options)) return *method.function;
+    first = first != nullptr ? first : method.function.get();
   }
   if (first != nullptr) return *first;
   throw Error(kBadArgument, "the model has no method `{}`", options.method)

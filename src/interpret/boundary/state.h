@@ -2,9 +2,12 @@
 
 // What a model changes beside returning results: its buffers, its other attributes and its inputs.
 
+#include <deque>
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -49,9 +52,9 @@ class State {
   void watch(Watched watched, const std::string& key);
 
   const StateInputs& inputs_;
-  std::vector<Watched> watched_;
-  std::map<std::string, Tensor*> tensors_;
-  std::set<const View*> views_;
+  std::deque<Watched> watched_;
+  std::unordered_map<std::string, Tensor*> tensors_;
+  std::unordered_set<const View*> views_;
 };
 
 }  // namespace pt2onnx::interpreter

@@ -30,12 +30,15 @@ class ControlFlow {
 
  private:
   struct Side;
+  class LoopBuilder;
 
   std::optional<Side> try_side(Value condition, bool holds, FunctionRef<Item()> body);
+  bool try_sketch(LoopBuilder& loop);
   Item from_alternative(const Items& items, size_t position, size_t first, FunctionRef<Item(const Items&)> use);
 
   std::map<std::string, OperatorUse>& uses_;
   std::vector<std::pair<Value, bool>> assumptions_;
+  bool is_sketching_ = false;
 };
 
 }  // namespace pt2onnx::interpreter

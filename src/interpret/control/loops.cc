@@ -6,17 +6,10 @@
 #include "interpret/control/checkpoint.h"
 #include "interpret/control/flow.h"
 #include "interpret/control/pattern.h"
+#include "support/temporarily.h"
 
 namespace pt2onnx::interpreter {
 namespace {
-
-/// A cell that the body changes.
-struct Carried {
-  Cell* cell = nullptr;
-  std::optional<Pattern> initial = {};
-  Pattern general = {};  // What it may hold at the head of the loop.
-  Pattern final = {};    // What the last run of the body left in it.
-};
 
 /// Says which aliases an iteration passes on in terms of cells that outlive it. The tensors and lists that share
 /// something made in the body all get `shared` as a source instead.
@@ -50,8 +43,10 @@ class SourceTracer {
   std::unordered_map<Cell*, Pattern*> reached_by_;
 };
 
+}  // namespace
+
 /// Runs a loop's body again and again, until what it leaves in the heap is covered by what it started from.
-class LoopBuilder {
+class ControlFlow::LoopBuilder {
  public:
   explicit LoopBuilder(FunctionRef<Scalar(Dim)> body) : body_(body) {}
 
@@ -62,8 +57,7 @@ class LoopBuilder {
     block_ = scope.block();
     const Value iteration = scope.add_input({DType::kInt64});
     const Value was_going = scope.add_input({DType::kBool});
-    const auto add_input = [&](const ValueType& type) { return scope.add_input(type); };
-    for (const Carried& carried : carried_) heap().assign(*carried.cell, instantiate(carried.general, add_input));
+    fill_cells([&](const ValueType& type) { return scope.add_input(type); });
     const Scalar goes_on = body_(is_first ? 0 : to_dim(iteration, {.min = 0}));
     block_->outputs = {goes_on.is(1) ? was_going : goes_on.as(DType::kBool)};
     for (Cell* cell : trial.changed()) {
@@ -94,8 +88,12 @@ class LoopBuilder {
     }
     const Values results = initial.empty() ? Values() : emit_loop(count, condition, initial, block_);
     auto next = results.begin();
-    const auto take = [&](const ValueType& /*type*/) { return *next++; };
-    for (const Carried& carried : carried_) heap().assign(*carried.cell, instantiate(carried.general, take));
+    fill_cells([&](const ValueType& /*type*/) { return *next++; });
+  }
+
+  /// In place of `emit`, in a block that will be thrown away.
+  void leave_stand_ins() {
+    fill_cells([](const ValueType& type) { return Builder::current().emit_custom("", "StandIn", {}, {}, {type})[0]; });
   }
 
   void poison() {
@@ -103,6 +101,18 @@ class LoopBuilder {
   }
 
  private:
+  /// A cell that the body changes.
+  struct Carried {
+    Cell* cell = nullptr;
+    std::optional<Pattern> initial = {};
+    Pattern general = {};  // What it may hold at the head of the loop.
+    Pattern final = {};    // What the last run of the body left in it.
+  };
+
+  void fill_cells(FunctionRef<Value(const ValueType&)> make) {
+    for (const Carried& carried : carried_) heap().assign(*carried.cell, instantiate(carried.general, make));
+  }
+
   FunctionRef<Scalar(Dim)> body_;
   Cell* shared_ = heap().new_cell({});
   Outside outside_ = Outside::here();
@@ -112,13 +122,37 @@ class LoopBuilder {
   size_t known_count_ = 0;
 };
 
-}  // namespace
+// A sketch is a first run in which inner loops get only a first run too, or the work would double with each level of
+// nesting. It sees too few of their outcomes, so it may fail where a full run would not.
+bool ControlFlow::try_sketch(LoopBuilder& loop) {
+  const Checkpoint checkpoint(uses_);
+  const Temporarily<bool> scope(is_sketching_, true);
+  const bool is_sound = [&] {
+    try {
+      loop.run(true);
+      loop.generalise();
+      return !checkpoint.has_new_errors();
+    } catch (const Error& error) {
+      if (error.code().fault == Fault::kBadInput) throw;
+      return false;
+    } catch (const Raised&) {
+      return false;
+    } catch (const Poisoned&) {
+      return false;
+    }
+  }();
+  checkpoint.restore();
+  return is_sound;
+}
 
 void ControlFlow::repeat_while(std::optional<Dim> count, const Scalar& condition, FunctionRef<Scalar(Dim)> body) {
   if (decided(condition).is(0)) return;
+  LoopBuilder sketch(body);
+  const bool is_sketched = try_sketch(sketch);
+  if (is_sketching_) return is_sketched ? sketch.leave_stand_ins() : void();
+  LoopBuilder builder = is_sketched ? std::move(sketch) : LoopBuilder(body);
   const Checkpoint checkpoint(uses_);
-  LoopBuilder builder(body);
-  for (bool is_first = true;; is_first = false) {
+  for (bool is_first = !is_sketched;; is_first = false) {
     try {
       builder.run(is_first);
     } catch (const Raised&) {

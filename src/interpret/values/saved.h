@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "interpret/values/tensor.h"
@@ -33,7 +34,7 @@ class SavedTensors {
   const View* view_of(const SavedTensor& saved, const std::string& name);
 
   bool is_opaque_;
-  std::map<const SavedTensor*, Tensor*> tensors_;
+  std::unordered_map<const SavedTensor*, Tensor*> tensors_;
   std::map<std::pair<const Storage*, DType>, Shared> storages_;
 };
 

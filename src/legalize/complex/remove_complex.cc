@@ -122,9 +122,7 @@ class ComplexRemover {
 
 void remove_complex() {
   Graph& graph = Builder::current().graph();
-  const std::vector<Node*> nodes = schedule(graph);
-  const auto gives_complex = [](const Node* node) { return any_complex(node->outputs); };
-  if (!any_complex(graph.main().inputs) && std::none_of(nodes.begin(), nodes.end(), gives_complex)) return;
+  if (!graph.any_node([](const Node& node) { return any_complex(node.outputs); })) return;
   rewrite([](const Node& node) { return decompose_products(node); });
   ComplexRemover().run();
 }

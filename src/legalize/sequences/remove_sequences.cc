@@ -180,7 +180,9 @@ class SequenceRemover {
 }  // namespace
 
 void remove_sequences(const Capabilities& target) {
-  const std::vector<Node*> nodes = schedule(Builder::current().graph());
+  Graph& graph = Builder::current().graph();
+  if (!graph.any_node([](const Node& node) { return gives_sequence(node); })) return;
+  const std::vector<Node*> nodes = schedule(graph);
   if (std::any_of(nodes.begin(), nodes.end(), [&](const Node* node) { return cannot_stay(*node, target); })) {
     SequenceRemover(target).run();
   }

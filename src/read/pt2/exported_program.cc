@@ -91,7 +91,7 @@ class SignatureReader {
     const std::string_view role = spec.key();
     if (role == "user_input" || role == "constant_input") return add_user_input(graph_.argument(input));
     if (role == "parameter" || role == "buffer" || role == "tensor_constant") {
-      return add_weight(graph_.argument(input), spec[fmt::format("{}_name", role)].string(), role == "parameter");
+      return add_weight(graph_.argument(input), spec[fmt::format("{}_name", role)].string());
     }
     throw Error(kUnsupportedUse, "the program has an input of the kind `{}`, which ONNX cannot express", role)
         .help("take custom objects and side effects, such as printing, out of the model");
@@ -107,25 +107,24 @@ class SignatureReader {
     graph_.function().parameters.push_back({.name = std::move(name), .variable = input.variable});
   }
 
-  void add_weight(Expr input, std::string_view name, bool is_parameter) {
+  void add_weight(Expr input, std::string_view name) {
     const auto found = weights_.find(name);
     if (found == weights_.end() || input.kind != Expr::Kind::kVariable) damaged("its weight `{}` is missing", name);
     SavedTensor tensor = tensor_of(found->second);
-    check_against_record(tensor, graph_.function().variables[input.variable].recorded, name);
+    check_against_record(tensor, graph_.function().variables[input.variable].recorded.get(), name);
     tensor.name = name;
-    tensor.is_parameter = is_parameter;
     Data data = *found->second;
     data.tensor = std::make_shared<const SavedTensor>(std::move(tensor));
     assignments_.push_back({.targets = {std::move(input)}, .value = {.literal = make_data(std::move(data))}});
   }
 
-  static void check_against_record(const SavedTensor& tensor, const std::optional<RecordedType>& record,
-                                   std::string_view name) {
+  static void check_against_record(const SavedTensor& tensor, const RecordedType* record, std::string_view name) {
     const auto fits = [](int64_t size, const SizeExpr& recorded) {
       return recorded.kind != SizeExpr::Kind::kNumber || recorded.number == size;
     };
-    if (!record || (record->dtype == tensor.dtype && std::equal(tensor.sizes.begin(), tensor.sizes.end(),
-                                                                record->sizes.begin(), record->sizes.end(), fits))) {
+    if (record == nullptr ||
+        (record->dtype == tensor.dtype &&
+         std::equal(tensor.sizes.begin(), tensor.sizes.end(), record->sizes.begin(), record->sizes.end(), fits))) {
       return;
     }
     throw Error(kBadFile, "the weight `{}` has another dtype or shape than the graph expects", name)

@@ -68,6 +68,31 @@ std::string_view optional_text(const std::optional<Json>& object, std::string_vi
   return member ? member->string() : "";
 }
 
+/// Equal for equal tensor types, of which a graph has few.
+std::string tensor_type_key(Json meta) {
+  std::string key(1, static_cast<char>(serialized_dtype(meta["dtype"])));
+  for (const std::optional<Json>& list : {meta.find("sizes"), meta.find("strides")}) {
+    key += '|';
+    if (!list) continue;
+    for (const Json size : *list) {
+      const Json value = size.choice();
+      if (value.key() == "as_int") {
+        key += std::to_string(value.integer());
+      } else {
+        const std::string_view text = value["expr_str"].string();
+        key.append(std::to_string(text.size())).append(":").append(text);
+      }
+      key += ',';
+    }
+  }
+  return key;
+}
+
+std::shared_ptr<const RecordedType> number_type(RecordedType::Kind kind, DType dtype,
+                                                std::vector<SizeExpr> value = {}) {
+  return std::make_shared<const RecordedType>(RecordedType{kind, dtype, std::move(value)});
+}
+
 }  // namespace
 
 DType serialized_dtype(Json number) {
@@ -224,12 +249,12 @@ std::vector<SizeExpr> GraphReader::sizes(Json list) {
   return result;
 }
 
-void GraphReader::record(std::string_view name, RecordedType type) {
+void GraphReader::record(std::string_view name, std::shared_ptr<const RecordedType> type) {
   const int32_t index = variable(name).variable;
   function_.variables[index].recorded = std::move(type);
 }
 
-void GraphReader::add_tensor_type(Json meta) {
+RecordedType GraphReader::tensor_type(Json meta) {
   RecordedType type{.dtype = serialized_dtype(meta["dtype"]), .sizes = sizes(meta["sizes"])};
   if (const auto strides = meta.find("strides"); strides && strides->size() == type.sizes.size()) {
     type.strides = sizes(*strides);
@@ -237,21 +262,26 @@ void GraphReader::add_tensor_type(Json meta) {
   for (const SizeExpr& extent : type.sizes) {
     if (extent.kind == SizeExpr::Kind::kNumber && extent.number < 0) damaged("`{}` has a negative size", meta.key());
   }
-  record(meta.key(), std::move(type));
+  return type;
+}
+
+void GraphReader::add_tensor_type(Json meta) {
+  std::shared_ptr<const RecordedType>& type = context_.tensor_types[tensor_type_key(meta)];
+  if (!type) type = std::make_shared<const RecordedType>(tensor_type(meta));
+  record(meta.key(), type);
 }
 
 void GraphReader::add_contents(Json graph) {
   for (const Json node : graph["nodes"]) add_node(node);
   for (const Json meta : graph["tensor_values"]) add_tensor_type(meta);
   for (const Json value : graph["sym_int_values"]) {
-    record(value.key(), {.kind = RecordedType::Kind::kInt, .dtype = DType::kInt64, .sizes = {size(value)}});
+    record(value.key(), number_type(RecordedType::Kind::kInt, DType::kInt64, {size(value)}));
   }
   for (const Json value : graph["sym_bool_values"]) {
-    record(value.key(), {.kind = RecordedType::Kind::kBool, .dtype = DType::kBool});
+    record(value.key(), number_type(RecordedType::Kind::kBool, DType::kBool));
   }
   if (const auto floats = graph.find("sym_float_values")) {
-    for (const Json value : *floats)
-      record(value.key(), {.kind = RecordedType::Kind::kFloat, .dtype = DType::kFloat64});
+    for (const Json value : *floats) record(value.key(), number_type(RecordedType::Kind::kFloat, DType::kFloat64));
   }
   function_.result = {.kind = Expr::Kind::kTuple};
   for (const Json output : graph["outputs"]) function_.result.operands.push_back(argument(output));

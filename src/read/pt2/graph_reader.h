@@ -16,7 +16,8 @@ DType serialized_dtype(Json number);
 /// What a graph and its subgraphs share while they are read.
 struct GraphContext {
   std::shared_ptr<NodeSources> sources = std::make_shared<NodeSources>();
-  std::map<std::string, SizeExpr, std::less<>> sizes = {};  // By their text: few differ.
+  std::map<std::string, SizeExpr, std::less<>> sizes = {};                                 // By their text: few differ.
+  std::unordered_map<std::string, std::shared_ptr<const RecordedType>> tensor_types = {};  // By `tensor_type_key`.
   std::unordered_map<int64_t, DataPtr> integers = {};
   int64_t node_count = 0;
 };
@@ -46,7 +47,8 @@ class GraphReader {
   void set_targets(Statement& statement, Json outputs);
   SizeExpr size(Json size);
   std::vector<SizeExpr> sizes(Json list);
-  void record(std::string_view name, RecordedType type);
+  RecordedType tensor_type(Json meta);
+  void record(std::string_view name, std::shared_ptr<const RecordedType> type);
 
   GraphContext& context_;
   Function function_;

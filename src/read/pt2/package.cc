@@ -17,9 +17,9 @@ constexpr std::string_view kJson = ".json";
 std::vector<std::string> model_names(const Archive& archive) {
   std::vector<std::string> names;
   for (const auto& entry : archive.entries()) {
-    const std::string& name = entry.first;
+    const std::string_view name = entry.first;
     if (!name.starts_with(kModels) || !name.ends_with(kJson)) continue;
-    names.push_back(name.substr(kModels.size(), name.size() - kModels.size() - kJson.size()));
+    names.emplace_back(name.substr(kModels.size(), name.size() - kModels.size() - kJson.size()));
   }
   return names;
 }

@@ -52,7 +52,7 @@ Location location_in(const DataPtr& debug, int64_t offset) {
 const DataPtr& CodeSources::records_of(const CodeFile& file) const {
   const auto [place, is_new] = records_.try_emplace(&file);
   const auto no_storage = [](const std::string& /*key*/) { return std::shared_ptr<const Storage>(); };
-  if (is_new) place->second = read_pickle(archive_->text(file.entry + ".debug_pkl"), no_storage);
+  if (is_new) place->second = read_pickle(archive_->text(fmt::format("{}.debug_pkl", file.entry)), no_storage);
   return place->second;
 }
 
@@ -68,7 +68,8 @@ Location CodeSources::locate(int32_t position) const {
   } catch (const Error&) {
     // Debug records are optional: the place in the saved code has to do.
   }
-  return location.file.empty() ? Location{.file = file.entry, .line = count_lines(file.text, offset) + 1} : location;
+  return location.file.empty() ? Location{.file = std::string(file.entry), .line = count_lines(file.text, offset) + 1}
+                               : location;
 }
 
 }  // namespace pt2onnx

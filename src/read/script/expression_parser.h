@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -13,6 +14,8 @@ namespace pt2onnx {
 struct CodeContext {
   std::vector<DataPtr> constants = {};
   std::set<std::string, std::less<>> enums = {};  // Needed to tell `a.E.MEMBER` from the function `a.b.f`.
+  /// By name and by the text after `self`'s type. Each is shifted as if that text were at position 0.
+  std::map<std::pair<std::string_view, std::string_view>, Method> methods = {};
   int64_t token_count = 0;
 };
 

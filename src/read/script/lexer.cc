@@ -32,6 +32,12 @@ char take_escaped(std::string_view& rest) {
 
 Lexer::Lexer(std::string_view file_name, std::string_view text, int64_t& token_count)
     : file_name_(file_name), text_(text), token_count_(token_count) {
+  jump_to(0);
+}
+
+void Lexer::jump_to(size_t offset) {
+  position_ = offset;
+  open_brackets_ = 0;
   current_ = scan();
   following_ = scan();
 }

@@ -30,6 +30,8 @@ class Lexer {
   std::string_view take_name();
   /// The string's value, without quotes and escapes.
   std::string take_string();
+  /// Goes on at an offset that lies outside all brackets.
+  void jump_to(size_t offset);
   [[noreturn]] void fail(std::string_view expected) const;
 
  private:

@@ -31,9 +31,9 @@ std::vector<CodeFile> code_files(const Archive& archive) {
   std::vector<CodeFile> files;
   int64_t position = 0;
   for (const auto& entry : archive.entries()) {
-    const std::string& name = entry.first;
+    const std::string_view name = entry.first;
     if (!name.starts_with("code/__torch__") || !name.ends_with(kExtension)) continue;
-    std::string package = name.substr(kFolder.size(), name.size() - kFolder.size() - kExtension.size());
+    std::string package(name.substr(kFolder.size(), name.size() - kFolder.size() - kExtension.size()));
     if (package.find('.') != std::string::npos) continue;  // Litter from a zip tool, such as `._a.py`.
     std::replace(package.begin(), package.end(), '/', '.');
     const int64_t end = position + archive.storage(name)->size() + 1;

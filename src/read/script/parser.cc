@@ -7,22 +7,42 @@
 namespace pt2onnx {
 namespace {
 
+/// What the methods of different classes can have in common: from the end of `def name(self: Class` to that of the
+/// last line indented under it. Empty if the method starts otherwise.
+std::string_view text_after_self(std::string_view text, int indent) {
+  constexpr std::string_view kSelf = "(self: ";
+  const size_t open = std::min(text.find_first_of("(\n"), text.size());
+  const size_t start = text.find_first_of(",)[(\n", open + 1);
+  if (!text.substr(open).starts_with(kSelf) || start == text.npos) return text.substr(0, 0);
+  size_t end = text.find('\n', start);
+  while (end != text.npos) {
+    const size_t next = text.find_first_not_of(' ', end + 1);
+    if (next == text.npos || next - end - 1 <= static_cast<size_t>(indent)) break;
+    end = text.find('\n', next);
+  }
+  return text[start] == ',' || text[start] == ')' ? text.substr(start, end - start) : text.substr(0, 0);
+}
+
 /// Parses statements and definitions. After each, `indent_` is that of the line that follows.
 class Parser {
  public:
-  Parser(const CodeFile& file, CodeContext& context)
-      : file_(file), lexer_(file.entry, file.text, context.token_count), parser_(lexer_, context, scope_) {}
+  Parser(const CodeFile& file, CodeContext& context, ScriptModule& module)
+      : file_(file),
+        context_(context),
+        module_(module),
+        lexer_(file.entry, file.text, context.token_count),
+        parser_(lexer_, context, scope_) {}
 
-  void parse_into(ScriptModule& module) {
+  void parse() {
     if (lexer_.peek().kind == Token::Kind::kNewline) end_line();
     while (lexer_.peek().kind != Token::Kind::kEnd) {
       if (lexer_.accept("class")) {
         Class parsed = class_definition();
-        module.classes.emplace(std::string(parsed.name), std::move(parsed));
+        module_.classes.emplace(std::string(parsed.name), std::move(parsed));
       } else {
         Function parsed = outer_function();
         parsed.name = qualified(parsed.name);
-        module.functions.emplace(std::string(parsed.name), std::move(parsed));
+        module_.functions.emplace(std::string(parsed.name), std::move(parsed));
       }
     }
   }
@@ -33,6 +53,7 @@ class Parser {
   void end_line() {
     const Token::Kind kind = lexer_.peek().kind;
     if (kind != Token::Kind::kNewline && kind != Token::Kind::kEnd) lexer_.fail("the end of the line");
+    line_end_ = lexer_.peek().offset;
     indent_ = lexer_.take().indent;
   }
 
@@ -64,40 +85,53 @@ class Parser {
     }
     indented([&] {
       if (!lexer_.at("def")) return class_field(result);
-      Function method = outer_function();
-      result.methods.emplace(std::string(method.name), std::move(method));
+      const std::string_view name = lexer_.peek_second().text;
+      result.methods.emplace(name, method());
     });
     return result;
+  }
+
+  Method method() {
+    const std::string_view name = lexer_.peek_second().text;
+    const std::string_view text = text_after_self(file_.text.substr(lexer_.peek().offset), indent_);
+    const auto start = static_cast<int32_t>(text.data() - file_.text.data());
+    const int32_t position = file_.first_position + start;
+    if (const auto found = context_.methods.find({name, text}); found != context_.methods.end()) {
+      lexer_.jump_to(start + text.size());
+      end_line();
+      return {found->second.function, found->second.position_shift + position};
+    }
+    const auto function = std::make_shared<const Function>(outer_function());
+    // Odd layout could make the method end elsewhere than its indentation suggests.
+    const bool is_whole = !text.empty() && line_end_ == start + text.size();
+    if (is_whole) context_.methods.try_emplace({name, text}, Method{function, -position});
+    return {function};
   }
 
   void class_field(Class& owner) {
     std::string name(lexer_.take_name());
     if (name == "__annotations__" && lexer_.accept("[")) {
-      name = lexer_.take_string();
+      lexer_.take_string();
       lexer_.expect("]");
       lexer_.expect("=");
-      owner.attributes.emplace_back(std::move(name), parser_.type(0));
+      parser_.type(0);
     } else if (lexer_.accept(":")) {
       TypeName type = parser_.type(0);
-      if (type.name != "Final") owner.attributes.emplace_back(name, std::move(type));
+      if (owner.kind == Class::Kind::kNamedTuple) owner.fields.emplace_back(name, std::move(type));
       if (lexer_.accept("=")) owner.constants.emplace(std::move(name), parser_.expression(0));
     } else {
       lexer_.expect("=");
-      if (std::vector<std::string>* names = listed_names(owner, name)) {
-        *names = string_list();
+      if (name == "__forward_pre_hooks__") {
+        owner.pre_hooks = string_list();
+      } else if (name == "__forward_hooks__") {
+        owner.hooks = string_list();
+      } else if (name == "__parameters__" || name == "__buffers__") {
+        string_list();
       } else if (Expr value = parser_.expression(0); name != "__annotations__") {
         owner.constants.emplace(std::move(name), std::move(value));
       }
     }
     end_line();
-  }
-
-  static std::vector<std::string>* listed_names(Class& owner, std::string_view field) {
-    if (field == "__parameters__") return &owner.parameters;
-    if (field == "__buffers__") return &owner.buffers;
-    if (field == "__forward_pre_hooks__") return &owner.pre_hooks;
-    if (field == "__forward_hooks__") return &owner.hooks;
-    return nullptr;
   }
 
   std::vector<std::string> string_list() {
@@ -124,7 +158,7 @@ class Parser {
       if (!lexer_.accept("*")) result.parameters.push_back(parameter(depth));
       if (!lexer_.at(")")) lexer_.expect(",");
     }
-    if (lexer_.accept("->")) result.result_type = parser_.type(depth);
+    if (lexer_.accept("->")) parser_.type(depth);
     bool has_returned = false;
     indented([&] {
       if (has_returned) lexer_.fail("the end of the function");
@@ -211,6 +245,7 @@ class Parser {
     if (second == "=" || second == "," || second == ":") return assignment(result, depth);
     result.value = parser_.expression(depth);
     if (result.value.kind != Expr::Kind::kAttribute || !lexer_.accept("=")) return;
+    module_.assigned_attributes.insert(result.value.name);
     result.targets.push_back(std::move(result.value));
     result.value = parser_.expressions(depth);
   }
@@ -232,10 +267,13 @@ class Parser {
   }
 
   const CodeFile& file_;
+  CodeContext& context_;
+  ScriptModule& module_;
   Lexer lexer_;
   Scope scope_;
   ExpressionParser parser_;
   int indent_ = 0;
+  size_t line_end_ = 0;  // The offset at which the last line ended.
 };
 
 }  // namespace
@@ -252,7 +290,7 @@ void declare_enums(const CodeFile& file, CodeContext& context) {
 }
 
 void parse_code(const CodeFile& file, CodeContext& context, ScriptModule& module) {
-  Parser(file, context).parse_into(module);
+  Parser(file, context, module).parse();
 }
 
 }  // namespace pt2onnx

@@ -9,7 +9,7 @@ namespace pt2onnx {
 
 /// One file under `code/`.
 struct CodeFile {
-  std::string entry;
+  std::string_view entry;
   std::string package;  // Such as `__torch__.a.b`.
   std::string_view text;
   int32_t first_position = 0;  // A statement's position is this plus its offset in the text.

@@ -22,7 +22,7 @@ inline std::string sample(const std::string& name) { return "tests/archives/" + 
 inline Entries unzipped(const std::string& path) {
   const Archive archive(map_whole_file(path));
   Entries entries;
-  for (const auto& entry : archive.entries()) entries[entry.first] = archive.text(entry.first);
+  for (const auto& entry : archive.entries()) entries[std::string(entry.first)] = archive.text(entry.first);
   return entries;
 }
 

@@ -74,6 +74,27 @@ TEST(Script, TellsAnEnumsMemberFromAFunction) {
   EXPECT_EQ(module.classes.at("__torch__.E").constants.at("A").literal->integer, 1);
 }
 
+TEST(Script, SharesOnlyMethodsThatAreAlikeAndKeepsTheirPositions) {
+  const auto module_with = [](std::string_view name, std::string_view last_line) {
+    return fmt::format(
+        "class {0}(Module):\n  def f(self: __torch__.{0},\n    x: int) -> int:\n    y = x\n    {1}\n"
+        "  def g(self: __torch__.{0}) -> int:\n    return 1\n",
+        name, last_line);
+  };
+  const std::string text =
+      module_with("A", "return y") + module_with("Long", "return y") + module_with("C", "return x");
+  const ScriptModule module = parsed(text);
+  const auto method = [&](const std::string& type, const char* name) {
+    return module.classes.at("__torch__." + type).methods.at(name);
+  };
+  const Method copy = method("Long", "f");
+  EXPECT_EQ(copy.function, method("A", "f").function);
+  EXPECT_NE(copy.function, method("C", "f").function);
+  EXPECT_EQ(method("Long", "g").function, method("C", "g").function);
+  EXPECT_EQ(static_cast<size_t>(copy.function->body.at(0).position + copy.position_shift),
+            text.find("y = x", text.find("class Long")));
+}
+
 TEST(Script, RefusesWhatIsMalformedOrTooDeep) {
   for (const char* bad :
        {"\"open", "\"open\\", "CONSTANTS.c1", "unassigned", "torch.add(x", "x +", "99999999999999999999", ""}) {
@@ -103,8 +124,9 @@ TEST(Script, KnowsWhereStatementsCameFrom) {
     const ModelFile file(sample(fmt::format("torch-{}.pt", name)));
     const ScriptModule& module = *file.program().script;
     std::string places;
-    for (const Statement& statement : module.classes.at(module.root->text).methods.at("forward").body) {
-      const Location place = file.program().locate(statement.position);
+    const Method& forward = module.classes.at(module.root->text).methods.at("forward");
+    for (const Statement& statement : forward.function->body) {
+      const Location place = file.program().locate(statement.position + forward.position_shift);
       places += fmt::format("{}:{} ", place.file, place.line);
     }
     EXPECT_TRUE(has(places, "make.py:67 ") && has(places, "make.py:68 ")) << name;

@@ -10,6 +10,7 @@ from torch._higher_order_ops.associative_scan import associative_scan_op
 from torch._higher_order_ops.map import map as map_rows
 
 from harness import case, convert, f32, refusal, table
+from interpreter.random_programs import function_of
 
 scripted = functools.partial(case, routes=("scripted",), sizes={"n": (5, 2, 7, 1, 4, 3)})
 exported = functools.partial(case, routes=("pt2",), sizes={"n": (5, 2, 7, 4, 3)})
@@ -98,7 +99,30 @@ def long_loop(x):
     return x
 
 
+def inner_loop_must_succeed(x):
+    """The first iteration of the inner loop alone would make the outer one raise."""
+    total = torch.zeros(3)
+    for i in range(x.size(0)):
+        found = False
+        for j in range(x.size(0) + 1):
+            found = found or j > i
+        if not found:
+            raise ValueError("not found")
+        total += x[i]
+    return total
+
+
+def deeply_nested_loops(depth):
+    headers = [
+        f"{' ' * level}for i{level} in range(x.size(0) if {level} < 2 else x.size(0) // x.size(0)):"
+        for level in range(depth)
+    ]
+    return function_of([*headers, " " * depth + "x = x * 0.9 + i1", "return x"], "x")
+
+
 test_scripted = table(
+    scripted("inner_loop_must_succeed", inner_loop_must_succeed, f32("n", 3)),
+    scripted("deeply_nested_loops", deeply_nested_loops(19), f32("n", 3)),
     scripted("early_exits", early_exits, f32("n", 3), opsets=(13, 20)),
     scripted("optional_accumulator", optional_accumulator, f32("n", 3)),
     scripted("previous_rows", previous_rows, f32("n", 3), opsets=(13, 20)),
