@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
+list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/cmake")
+include(Prerequisites)
+require_compiler()
 project(pt2onnx VERSION 0.1.0 DESCRIPTION "A compiler from PyTorch to ONNX" LANGUAGES CXX)
 
 option(PT2ONNX_TESTS "Define the C++ tests (targets `tests` and `test_<folder>`)" OFF)
@@ -7,7 +10,6 @@ option(PT2ONNX_FUZZ "Define the libFuzzer programs (target `fuzzers`; Clang only
 option(PT2ONNX_FAST_REBUILD "Trade checks of includes for the shortest edit-build-run loop (Clang only)" OFF)
 set(Python_EXECUTABLE "${PROJECT_SOURCE_DIR}/.venv/bin/python" CACHE FILEPATH "A Python that has the onnx package")
 
-list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Dependencies)
 include(Compiler)
 include(EmbedText)
@@ -29,7 +31,7 @@ optimize_lightly(library "^src_(lower_|legalize_|custom)")
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(cli ${cli_sources})
-target_link_libraries(cli PRIVATE library internals)
+target_link_libraries(cli PRIVATE library internals allocator)
 group_by_folder(cli)
 target_compile_options(cli PRIVATE ${light_optimization})
 set_target_properties(cli PROPERTIES OUTPUT_NAME pt2onnx)

@@ -21,7 +21,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=" AND CMAKE_CXX_COMPILER_ID STREQUAL "Cla
 endif()
 
 # For code in which no conversion spends its time. It compiles twice as fast.
-set(light_optimization $<$<CONFIG:Release>:-Og>)
+set(light_optimization $<IF:$<CONFIG:Debug>,-O0,-Og>)
 
 # With CMAKE_UNITY_BUILD each folder of a target is compiled as one file, which is several times less work.
 function(group_by_folder target)

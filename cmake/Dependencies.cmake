@@ -1,12 +1,5 @@
 # Finds the system libraries and gathers them in the interface target `dependencies`.
 
-function(require found name package)
-  if(NOT found)
-    message(FATAL_ERROR "${name} was not found. On Debian or Ubuntu, install it with:\n"
-                        "  sudo apt-get install ${package}")
-  endif()
-endfunction()
-
 function(require_header header name package)
   find_path(${name}_INCLUDE_DIR ${header})
   require("${${name}_INCLUDE_DIR}" ${name} ${package})
@@ -35,6 +28,14 @@ require_library(google/protobuf/message_lite.h protobuf-lite libprotobuf-dev)
 require_library(minizip/unzip.h minizip libminizip-dev)
 require_library(zlib.h z zlib1g-dev)
 require_library(libdeflate.h deflate libdeflate-dev)
+
+# Only for the command: a library must leave its host's allocator alone, and the sanitizers bring their own.
+add_library(allocator INTERFACE)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  find_library(jemalloc_LIBRARY NAMES libjemalloc_pic.a jemalloc)
+  require("${jemalloc_LIBRARY}" jemalloc libjemalloc-dev)
+  target_link_libraries(allocator INTERFACE "${jemalloc_LIBRARY}" ${CMAKE_DL_LIBS})
+endif()
 
 find_package(Protobuf QUIET)
 require("${Protobuf_PROTOC_EXECUTABLE}" protoc protobuf-compiler)

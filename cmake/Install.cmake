@@ -17,7 +17,7 @@ set_target_properties(pt2onnx_shared PROPERTIES OUTPUT_NAME pt2onnx EXPORT_NAME 
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/pt2onnx")
-write_basic_package_version_file(pt2onnxConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(pt2onnxConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS cli)
 install(TARGETS pt2onnx_shared EXPORT pt2onnx)
 install(DIRECTORY include/ TYPE INCLUDE)
