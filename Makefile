@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 BUILD := build/release
 export PT2ONNX := $(CURDIR)/$(BUILD)/pt2onnx
 
-.PHONY: setup help demo test sweep fuzz lint format bench examples wheel clean
+.PHONY: setup help demo test sweep sanitize fuzz lint format bench growth examples wheel clean
 .NOTPARALLEL:
 
 setup: $(VENV)/build.installed ## Install system libraries, make .venv, and build pt2onnx into it
@@ -33,10 +33,16 @@ test: setup $(VENV)/test.installed ## Run the C++ and Python tests
 sweep: setup $(VENV)/sweep.installed ## Run the long tests
 	$(BIN)/pytest -q -n $(JOBS) -m sweep
 
-fuzz: $(VENV)/build.installed ## Fuzz each reader for ten minutes under the sanitizers (ARGS=--help for options)
-	scripts/install-system-packages clang lld libclang-rt-dev
-	cmake --preset fuzz >/dev/null
-	cmake --build build/fuzz -j $(JOBS) --target fuzzers
+sanitize: setup $(VENV)/test.installed build/sanitize/build.ninja ## Run the tests under the sanitizers
+	cmake --build build/sanitize -j $(JOBS) --target cli tests
+	ctest --test-dir build/sanitize -j $(JOBS) --output-on-failure
+	PT2ONNX="$(CURDIR)/build/sanitize/pt2onnx" $(BIN)/pytest -q -n $(JOBS)
+# By default a finding exits with 1, which is also the status of a refusal.
+sanitize: export ASAN_OPTIONS := abort_on_error=1:hard_rss_limit_mb=2048
+sanitize: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
+
+fuzz: build/sanitize/build.ninja ## Fuzz each reader for ten minutes under the sanitizers (ARGS=--help for options)
+	cmake --build build/sanitize -j $(JOBS) --target fuzzers
 	$(BIN)/python fuzz/run.py $(ARGS)
 
 lint: $(VENV)/build.installed $(VENV)/lint.installed ## Check formatting, types and clang-tidy's rules
@@ -57,6 +63,9 @@ format: $(VENV)/lint.installed ## Format the C++ and Python sources
 bench: setup $(VENV)/bench.installed ## Measure time and memory beside PyTorch's exporters (ARGS=--help for options)
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
+growth: setup $(VENV)/test.installed ## Measure what ten times the nesting, weights or dynamic axes cost
+	$(BIN)/python benchmarks/growth.py
+
 examples: setup $(VENV)/examples.installed ## Download pretrained models, convert them and compare with PyTorch
 	for example in resnet bert whisper gpt2 half_precision; do $(BIN)/python examples/$$example.py || exit; done
 
@@ -67,6 +76,10 @@ wheel: $(VENV)/wheel.installed ## Build a self-contained wheel in dist/
 
 clean: ## Remove what was built, but not .venv
 	rm -rf build dist python/pt2onnx/*.so
+
+build/sanitize/build.ninja: | $(VENV)/build.installed
+	scripts/install-system-packages clang lld libclang-rt-dev
+	cmake --preset sanitize >/dev/null
 
 $(BIN)/pip:
 	scripts/install-system-packages

@@ -1,16 +1,11 @@
-# One libFuzzer program, `fuzz_<name>`, for each file in targets/. They need only the readers and what lies below.
-set(reader_sources ${library_sources})
-list(FILTER reader_sources INCLUDE REGEX "/src/(support|tensor|program|read)/")
-add_library(readers STATIC ${reader_sources})
-target_link_libraries(readers PUBLIC internals)
-
+# One libFuzzer program, `fuzz_<name>`, for each file in targets/.
 add_custom_target(fuzzers)
 file(GLOB targets CONFIGURE_DEPENDS targets/*.cc)
 foreach(source IN LISTS targets)
   cmake_path(GET source STEM name)
   add_executable(fuzz_${name} ${source} fuzzer.cc)
   target_include_directories(fuzz_${name} PRIVATE .)
-  target_link_libraries(fuzz_${name} PRIVATE readers)
+  target_link_libraries(fuzz_${name} PRIVATE library internals)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()

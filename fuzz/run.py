@@ -1,6 +1,6 @@
-"""Runs the fuzzers of the `fuzz` preset in turn, seeded from the sample archives.
+"""Runs the fuzzers of the `sanitize` preset in turn, seeded from the sample archives.
 
-Corpora and findings stay in build/fuzz/corpus and build/fuzz/findings. To repeat a finding, pass it to its fuzzer.
+Corpora and findings stay in build/sanitize/corpus and build/sanitize/findings. To repeat one, pass it to its fuzzer.
 """
 
 import argparse
@@ -12,13 +12,33 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build/fuzz"
+BUILD = ROOT / "build/sanitize"
 TARGETS = sorted(path.stem for path in (ROOT / "fuzz/targets").glob("*.cc"))
 LONGEST_SEED = 32_768
 INPUT_SPECS = [b"image:float32[batch,3,224,224]", b"count:int64[]", b"x"]
 #: The target that reads an archive's entry, by the entry's name.
 READERS = {r".*pkl": "pickle", r".*\.py": "script", r".*(model|exported_program)\.json": "exported_program"}
+
+
+def conversion_seed(path: Path, opset: int, specs: list[str]) -> bytes:
+    """In the form that targets/conversion.cc describes, and without the records that only diagnostics use."""
+    seed = "\n".join([str(opset), *specs]).encode()
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            if not re.search("debug_pkl|_inputs|serialization_id", name):
+                contents = re.sub(rb'"metadata": \{("(\\.|[^"\\])*"|[:, ])*\}', b'"metadata": {}', archive.read(name))
+                seed += b"<entry>" + name.encode() + b"\n" + contents
+    return seed
+
+
+def recorded_specs(path: Path) -> list[str]:
+    """TorchScript needs them. They are those of the first inputs recorded beside the archive."""
+    with np.load(path.with_name(path.name.split(".")[0] + ".npz")) as saved:
+        inputs = [saved[key] for key in sorted(saved) if key.startswith("set0_input") and path.suffix == ".pt"]
+    return [f"x{i}:{array.dtype}{list(array.shape)}" for i, array in enumerate(inputs)]
 
 
 def seeds() -> Iterator[tuple[str, bytes]]:
@@ -27,6 +47,8 @@ def seeds() -> Iterator[tuple[str, bytes]]:
         if not zipfile.is_zipfile(path):
             continue
         yield "archive", path.read_bytes()
+        if path.parent.name.startswith("torch-"):
+            yield from (("conversion", conversion_seed(path, opset, recorded_specs(path))) for opset in (11, 20))
         with zipfile.ZipFile(path) as archive:
             for name in archive.namelist():
                 contents = archive.read(name)

@@ -1,5 +1,6 @@
 """A damaged file gives a clear refusal or the very model of the whole file, in bounded time and memory."""
 
+import os
 import random
 import resource
 import subprocess
@@ -36,6 +37,11 @@ def damage(whole, generator):
     return damaged
 
 
+def limit_memory():
+    if "ASAN_OPTIONS" not in os.environ:  # The sanitizer reserves terabytes, and has a limit of its own.
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
+
+
 def convert(contents, folder, arguments):
     """The command's outcome, and the model that it wrote."""
     source, target = folder / "model.bin", folder / "model.onnx"
@@ -46,7 +52,7 @@ def convert(contents, folder, arguments):
         capture_output=True,
         text=True,
         timeout=SECONDS_LIMIT,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT)),
+        preexec_fn=limit_memory,
     )
     return done, target.read_bytes() if target.exists() else None
 
