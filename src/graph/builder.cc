@@ -15,7 +15,10 @@ namespace {
 
 using SourceKind = Builder::SymbolSource::Kind;
 
-constexpr int64_t kMostNodes = 20'000'000;
+constexpr int64_t kMostNodes = 8'000'000;
+constexpr size_t kMostAxes = 128;  // Twice what PyTorch's kernels take.
+constexpr int64_t kFoldedPerWeightByte = 16;
+constexpr int64_t kAlwaysFoldedBytes = 1024;
 
 thread_local Builder* current_builder = nullptr;
 
@@ -85,6 +88,8 @@ Value Builder::add_weight(std::string name, const Constant& tensor, bool is_opaq
 }
 
 Value Builder::add_constant(const Constant& tensor) { return add_tensor("", tensor, false); }
+
+void Builder::announce_weights(int64_t bytes) { foldable_bytes_ += kFoldedPerWeightByte * bytes; }
 
 Value Builder::add_tensor(std::string name, const Constant& tensor, bool is_opaque) {
   Node node{.op = Op::kWeight, .weight = tensor, .is_opaque = is_opaque};
@@ -198,6 +203,9 @@ Node& Builder::create(Node node, const std::vector<ValueType>& types) {
   if (graph_.nodes_created() >= kMostNodes) {
     throw Error(kLimitExceeded, "building the graph takes more than the limit of {} nodes", kMostNodes);
   }
+  if (std::any_of(types.begin(), types.end(), [](const ValueType& type) { return type.shape.size() > kMostAxes; })) {
+    throw Error(kLimitExceeded, "a tensor exceeds the limit of {} dimensions", kMostAxes);
+  }
   node.scope = block_;
   node.location = graph_.keep(*location_);
   if (node.hash == 0) node.hash = mix_hash(static_cast<uint64_t>(node.op), ++distinct_);
@@ -249,9 +257,17 @@ std::optional<Values> Builder::evaluate(const Node& node, const std::vector<Valu
   }
   const auto is_constant = [](Value input) { return !input || input.constant() != nullptr; };
   if (!std::all_of(node.inputs.begin(), node.inputs.end(), is_constant)) return std::nullopt;
+  int64_t read_bytes = 0;
+  for (const Value input : node.inputs) read_bytes += input ? input.constant()->byte_size() : 0;
+  const auto is_tiny = [](const ValueType& type) { return product(type.shape).value() <= kAlwaysFoldedBytes / 8; };
+  const bool is_cheap = read_bytes <= kAlwaysFoldedBytes && std::all_of(types.begin(), types.end(), is_tiny);
+  if (foldable_bytes_ < 0 && !is_cheap) return std::nullopt;
   const std::optional<std::vector<Constant>> tensors = fold(node, types);
   if (!tensors) return std::nullopt;
-  for (const Constant& tensor : *tensors) results.push_back(add_tensor(inherited_name(node), tensor, false));
+  for (const Constant& tensor : *tensors) {
+    if (tensor.is_held()) foldable_bytes_ -= std::exchange(read_bytes, 0) + tensor.byte_size();
+    results.push_back(add_tensor(inherited_name(node), tensor, false));
+  }
   return results;
 }
 

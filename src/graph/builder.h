@@ -49,6 +49,8 @@ class Builder {
   /// A weight under its state-dict name. Each call makes a new one.
   Value add_weight(std::string name, const Constant& tensor, bool is_opaque = false);
   Value add_constant(const Constant& tensor);
+  /// Folding stops once it has computed a multiple of the bytes of weights that were announced here.
+  void announce_weights(int64_t bytes);
 
   /// Takes `op`, `inputs`, `attributes` and `blocks` from the node.
   Values emit(Node node);
@@ -95,8 +97,9 @@ class Builder {
   const Location* location_;
   std::unordered_multimap<uint64_t, Node*> known_nodes_;
   std::unordered_map<const DimAtom*, SymbolSource> sources_;
-  std::unique_ptr<SizeEmitter> size_emitter_;  // Set by `expand_sizes`.
-  uint64_t distinct_ = 0;                      // Tells apart inputs and weights in hashes.
+  std::unique_ptr<SizeEmitter> size_emitter_;    // Set by `expand_sizes`.
+  int64_t foldable_bytes_ = int64_t{128} << 20;  // What folding may still read and compute at once.
+  uint64_t distinct_ = 0;                        // Tells apart inputs and weights in hashes.
 };
 
 }  // namespace pt2onnx

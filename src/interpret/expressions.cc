@@ -149,13 +149,16 @@ bool Evaluator::attempt(const std::string& operator_name, FunctionRef<void()> ac
     action();
     return true;
   } catch (const Poisoned&) {
+    heap().spend(kStepsOfFailure);
     return false;
   } catch (Raised& raised) {
+    heap().spend(kStepsOfFailure);
     if (has_given_up()) return false;
     if (raised.location == Location{}) raised.location = *builder.location();
     throw;
   } catch (Error& error) {
     if (error.code().fault == Fault::kBadInput) throw std::move(error).at(*builder.location());
+    heap().spend(kStepsOfFailure);
     if (!has_given_up() || error.code().name != kInvalidModel.name)
       builder.diagnostics().report(std::move(error).at(*builder.location()));
     return false;

@@ -14,7 +14,10 @@ namespace {
 class Run {
  public:
   Run(const Program& program, const InterpretOptions& options, const StateInputs& state_inputs)
-      : options_(options), state_(state_inputs), evaluator_(program, options, state_) {
+      : options_(options),
+        heap_(Budget(program.text_bytes)),
+        state_(state_inputs),
+        evaluator_(program, options, state_) {
     Diagnostics& diagnostics = Builder::current().diagnostics();
     try {
       program.exported ? run(*program.exported) : run(*program.script);

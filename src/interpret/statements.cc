@@ -11,6 +11,8 @@ using StatementKind = Statement::Kind;
 
 /// Loops that would make more copies of a statement than this become a Loop instead.
 constexpr int64_t kMostUnrolled = 2048;
+/// So does the rest of a loop that is using up the budget, unless it is this short.
+constexpr int64_t kAlwaysUnrolled = 8;
 
 bool always_raises(const std::vector<Statement>& block) {
   return std::any_of(block.begin(), block.end(), [](const Statement& statement) {
@@ -202,6 +204,9 @@ void Evaluator::run_for(const Statement& statement) {
   const LoopLocals locals(statement, [&](int32_t index) -> Cell& { return variable(index); });
   const Temporarily<int64_t> scope(unrolled_, unrolled_ * std::max<int64_t>(count.value(), 1));
   for (int64_t i = 0; i < count.value(); ++i) {
+    if (count.value() - i > kAlwaysUnrolled && heap().is_running_low()) {
+      return flow_.repeat_while(count - i, true, [&](Dim iteration) { return iterate(iteration + i); });
+    }
     iterate(i);
     locals.clear();
   }
@@ -216,6 +221,7 @@ void Evaluator::run_while(const Statement& statement) {
   const LoopLocals locals(statement, [&](int32_t index) -> Cell& { return variable(index); });
   Scalar goes_on = condition();
   for (int64_t i = 0; goes_on.is(1) && i < kMostUnrolled / unrolled_; ++i) {
+    if (i >= kAlwaysUnrolled && heap().is_running_low()) break;
     goes_on = iterate(i);
     locals.clear();
   }

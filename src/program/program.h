@@ -173,6 +173,7 @@ struct Program {
   std::optional<ScriptModule> script = {};
   std::shared_ptr<const SourceMap> sources = {};
   std::string torch_version = {};  // If the file says.
+  int64_t text_bytes = 0;  // Of its graph, or of its code and modules: what the work on it should be in proportion to.
 
   Location locate(int32_t position) const { return sources && position >= 0 ? sources->locate(position) : Location{}; }
 };

@@ -30,7 +30,8 @@ inline constexpr ReadLimit kCodeBytes{"bytes of TorchScript code", 256 << 20};
 inline constexpr ReadLimit kCodeTokens{"tokens of TorchScript code", 8'000'000};
 inline constexpr ReadLimit kTensorRank{"dimensions of a tensor", 64};
 
-/// An archive may inflate to the larger of these: a number of bytes, and a multiple of the file's size.
+/// An archive, or a view of a storage, may inflate to the larger of these: a number of bytes, and a multiple of its
+/// size.
 inline constexpr int64_t kInflatedAllowance = int64_t{256} << 20;
 inline constexpr int64_t kInflatedRatio = 100;
 

@@ -21,8 +21,11 @@ void check_bounds(const SavedTensor& tensor) {
     damaged("a tensor has impossible sizes or strides");
   }
   if (tensor.storage) {
-    Constant::view(tensor.storage, is_quantized(tensor.dtype) ? component_dtype(tensor.dtype) : tensor.dtype,
-                   tensor.sizes, tensor.strides, tensor.offset);
+    const Constant view =
+        Constant::view(tensor.storage, is_quantized(tensor.dtype) ? component_dtype(tensor.dtype) : tensor.dtype,
+                       tensor.sizes, tensor.strides, tensor.offset);
+    const int64_t most = std::max(kInflatedAllowance, kInflatedRatio * tensor.storage->size());
+    ReadLimit{"bytes of a tensor whose strides repeat its elements", most}.check(view.byte_size());
   }
 }
 

@@ -110,6 +110,8 @@ int64_t Constant::numel() const { return recipe_->numel; }
 
 int64_t Constant::byte_size() const { return recipe_->numel * recipe_->width; }
 
+bool Constant::is_held() const { return dynamic_cast<const HeldRecipe*>(recipe_.get()) != nullptr; }
+
 Ints Constant::ints() const { return to_numbers<int64_t>(*recipe_); }
 
 std::vector<double> Constant::doubles() const { return to_numbers<double>(*recipe_); }

@@ -43,6 +43,8 @@ class Constant {
   const Ints& sizes() const;
   int64_t numel() const;
   int64_t byte_size() const;
+  /// Whether its elements have been computed, and lie in our own memory.
+  bool is_held() const;
 
   /// All elements in row-major order, converted. For small tensors. A complex element gives two doubles.
   Ints ints() const;

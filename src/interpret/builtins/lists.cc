@@ -90,7 +90,6 @@ Dim clamped(Dim position, Dim length) { return clamp(from_front(position, length
 void insert(const Item& list, std::optional<Dim> position, const Item& item) {
   if (is_known_position(list, position.value_or(0))) {
     Items items = items_of(list);
-    heap().spend(std::ssize(items) / 64);
     items.insert(position ? items.begin() + clamped(*position, items.size()).value() : items.end(), item);
     return replace(list, std::move(items));
   }
@@ -154,7 +153,6 @@ Item extend(const Item& list, const Item& more) {
   } else {
     Items items = items_of(list);
     for (const Item& item : items_of(more)) items.push_back(item);
-    heap().spend(std::ssize(items) / 64);
     replace(list, std::move(items));
   }
   return list;
@@ -165,7 +163,6 @@ Items repeated(const Item& list, Dim times) {
   const int64_t count = items.empty() ? 0 : std::max<int64_t>(times.value(), 0);
   kContainerLength.check(count);
   kContainerLength.check(count * std::ssize(items));
-  heap().spend(count * std::ssize(items));
   Items result;
   for (int64_t i = 0; i < count; ++i) result.insert(result.end(), items.begin(), items.end());
   return result;

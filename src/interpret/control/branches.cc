@@ -76,6 +76,7 @@ Scalar ControlFlow::decided(const Scalar& condition) const {
 }
 
 std::optional<ControlFlow::Side> ControlFlow::try_side(Value condition, bool holds, FunctionRef<Item()> body) {
+  heap().spend(kStepsOfTrial);
   const Trial trial;
   const BlockScope scope;
   Side side{scope.block()};

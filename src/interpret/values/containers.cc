@@ -9,6 +9,7 @@ namespace pt2onnx::interpreter {
 using Kind = Item::Kind;
 
 Item new_list(Items items) {
+  heap().spend(std::ssize(items));
   return Item::reference(Kind::kList, heap().new_cell(Item::group(Kind::kItems, std::move(items))));
 }
 
@@ -20,6 +21,7 @@ Item new_sequence_list(Value sequence, bool holds_numbers, const std::vector<Cel
 }
 
 Item new_dict(Items entries) {
+  heap().spend(std::ssize(entries));
   return Item::reference(Kind::kDict, heap().new_cell(Item::group(Kind::kEntries, std::move(entries))));
 }
 
@@ -29,7 +31,11 @@ const Item* sequence_in(const Item& item) {
 
 Items items_of(const Item& container) {
   const Item* sequence = sequence_in(container);
-  if (sequence == nullptr) return container.is(Kind::kList) ? container.cell().item.items() : container.items();
+  if (sequence == nullptr) {
+    const Items& items = (container.is(Kind::kList) ? container.cell().item : container).items();
+    heap().spend(std::ssize(items) / 16);
+    return items;
+  }
   const Dim length = length_of(container);
   if (!length.is_static()) refuse("a list's length must be known at export time here, but it depends on the inputs");
   Items items;

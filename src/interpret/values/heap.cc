@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "graph/builder.h"
-#include "interpret/values/limits.h"
 
 namespace pt2onnx::interpreter {
 namespace {
@@ -34,7 +33,7 @@ Item stale_item() {
 
 }  // namespace
 
-Heap::Heap() : previous_(std::exchange(current_heap, this)) {}
+Heap::Heap(Budget budget) : budget_(budget), previous_(std::exchange(current_heap, this)) {}
 Heap::~Heap() { current_heap = previous_; }
 Heap& heap() { return *current_heap; }
 
@@ -58,6 +57,7 @@ void Heap::mutate(Cell& cell, Item item) {
   if (!cell.sources.empty() || !cell.copies.empty()) {
     const Item stale = stale_item();
     for (Cell* other : possible_aliases(cell)) {
+      spend();
       if (other != &cell && !other->item.is(Item::Kind::kFailed)) assign(*other, stale);
     }
   }
@@ -66,8 +66,12 @@ void Heap::mutate(Cell& cell, Item item) {
 }
 
 void Heap::spend(int64_t steps) {
-  kSteps.check(steps_ += steps);
-  kNodes.check(Builder::current().graph().nodes_created());
+  budget_.steps.check(steps_ += steps);
+  budget_.nodes.check(Builder::current().graph().nodes_created());
+}
+
+bool Heap::is_running_low() const {
+  return steps_ > budget_.steps.most / 2 || Builder::current().graph().nodes_created() > budget_.nodes.most / 2;
 }
 
 Trial::Trial()

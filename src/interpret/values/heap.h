@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "interpret/values/item.h"
+#include "interpret/values/limits.h"
 
 namespace pt2onnx::interpreter {
 
@@ -39,7 +40,7 @@ struct Object {
 /// Owns what items refer to. While it lives it is its thread's `heap()`.
 class Heap {
  public:
-  Heap();
+  explicit Heap(Budget budget);
   ~Heap();
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
@@ -61,11 +62,14 @@ class Heap {
   void mutate(Cell& cell, Item item);
   /// Counts work against the limits.
   void spend(int64_t steps = 1);
+  /// Whether half of the budget is gone, so that long loops should no longer be unrolled.
+  bool is_running_low() const;
 
  private:
   friend class Trial;
   friend class Nested;
 
+  Budget budget_;
   std::deque<Cell> cells_;
   std::vector<std::shared_ptr<void>> kept_;
   std::vector<std::pair<Cell*, Item>> journal_;  // The earlier items of cells that trials have changed.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "interpret/values/limits.h"
+#include "interpret/values/heap.h"
 
 namespace pt2onnx::interpreter {
 namespace {
@@ -34,6 +34,8 @@ Item::Item(Kind kind, Parts parts) : kind_(kind) {
   for (const Item& item : parts.items) parts.depth = std::max(parts.depth, item.parts_ ? item.parts_->depth + 1 : 1);
   kNesting.check(parts.depth);
   kContainerLength.check(std::ssize(parts.items) + std::ssize(parts.text));
+  // A list's items are copied at each change, and the old ones then freed.
+  heap().spend(std::ssize(parts.items) / (kind == Kind::kTuple ? 1 : 16) + std::ssize(parts.text) / 64);
   parts_ = std::make_shared<const Parts>(std::move(parts));
 }
 

@@ -84,6 +84,7 @@ const View* SavedTensors::view_of(const SavedTensor& saved, const std::string& n
   const Shape strides = to_shape(saved.strides);
   const int64_t capacity = saved.storage->size() / byte_width(tensor.dtype());
   if (shared.whole == nullptr) {
+    builder.announce_weights(saved.storage->size());
     const std::optional<Ints> order = memory_order(value.shape(), strides);
     const bool is_whole = tensor.numel() == capacity && order && is_dense_in(value.shape(), strides, *order);
     shared.saved_contents =

@@ -210,6 +210,7 @@ Program read_exported_program(const Storage& json, FunctionRef<Weights()> load_w
   const Json module = root["graph_module"];
   graph.add_contents(module["graph"]);
   Program program{.exported = SignatureReader(graph, load_weights(), module).read(), .sources = context.sources};
+  program.text_bytes = json.size();
   read_assumptions(root, *program.exported);
   if (const auto torch_version = root.find("torch_version")) program.torch_version = torch_version->string();
   return program;

@@ -68,7 +68,11 @@ Program read_script_module(const std::shared_ptr<const Archive>& archive) {
     damaged("it has no code for its top module");
   }
   module.traced_inputs = traced_inputs(*archive);
-  return {.script = std::move(module), .sources = std::make_shared<const CodeSources>(archive, std::move(files))};
+  int64_t text_bytes = archive->storage("data.pkl")->size();
+  for (const CodeFile& file : files) text_bytes += std::ssize(file.text);
+  return {.script = std::move(module),
+          .sources = std::make_shared<const CodeSources>(archive, std::move(files)),
+          .text_bytes = text_bytes};
 }
 
 }  // namespace pt2onnx

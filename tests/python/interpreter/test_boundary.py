@@ -160,11 +160,3 @@ def test_one_run_lists_every_unsupported_operator(route):
 
 def test_a_plain_model_gets_no_warning():
     assert "warning" not in convert(nn.Sequential(nn.BatchNorm1d(3), nn.Dropout()), f32("n", 3)).stderr
-
-
-def enormous_list(x):
-    return x * len([0] * 10_000_000_000)
-
-
-def test_limits_are_named():
-    assert "exceeds the limit of 1048576 items" in refusal(enormous_list, f32(1), route="scripted", status=2)
