@@ -1,5 +1,6 @@
 // pt2onnx._core. Results come back as the JSON of a report, which the package turns into objects and exceptions.
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/tuple.h>
 
 #include "bindings.h"
@@ -55,7 +56,7 @@ class Compiled {
     }));
   }
 
-  std::string save_to(const std::string& path, bool external_data) {
+  std::string save_to(const std::filesystem::path& path, bool external_data) {
     return to_json(reporting(
         [&](Report& result) { result.files = save(model_.value(), path, {.external_data = external_data}, [] {}); }));
   }
@@ -103,7 +104,7 @@ void bind_compiler(nb::module_& module) {
       .def("write", &Compiled::write_to);
   module.def(
       "convert",
-      [](const std::string& model, const std::string& output, const ConvertOptions& options) {
+      [](const std::filesystem::path& model, const std::filesystem::path& output, const ConvertOptions& options) {
         return to_json(convert(model, output, options));
       },
       Unlocked());

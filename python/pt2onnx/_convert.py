@@ -53,7 +53,7 @@ def convert(
     options.example_inputs = os.fspath(example_inputs or "")
     lowerings = Lowerings(options)
     lowerings.add_registered()
-    output = os.path.splitext(model)[0] + ".onnx" if f is None else os.fspath(f)
+    output = os.path.splitext(os.fsdecode(model))[0] + ".onnx" if f is None else os.fspath(f)
     text = _core.convert(os.fspath(model), output, options)
     report = read_report(text, lowerings.take_failure())
     issue_warnings(report)

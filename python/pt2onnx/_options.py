@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypedDict
 
 from pt2onnx import _core
 from pt2onnx._errors import bad_argument
@@ -87,6 +87,8 @@ def make_options(
 ) -> _core.Options:
     options = _core.Options()
     if opset_version is not None:
+        if not isinstance(opset_version, SupportsIndex):
+            raise bad_argument(f"`opset_version` has to be an integer, not {opset_version!r}")
         options.opset = opset_version
     options.output_names = names(output_names, "output_names")
     options.external_data = bool(external_data)

@@ -108,6 +108,7 @@ std::vector<OnnxFunction> parse_onnx_functions(const std::string& text) {
     }
     functions.push_back(function_of(proto));
   }
+  if (functions.empty()) throw Error(kBadFile, "this file of lowerings holds no function");
   return functions;
 }
 

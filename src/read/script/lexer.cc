@@ -8,18 +8,18 @@ namespace pt2onnx {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_octal(char c) { return c >= '0' && c <= '7'; }
+/// Where `char` is signed, PyTorch writes a byte above 127 as a negative number, with digits that count down from `0`.
+bool is_signed_octal(char c) { return c >= '0' - 7 && c <= '7'; }
 bool is_name_part(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c) || static_cast<uint8_t>(c) >= 0x80;
 }
 
 /// Takes what follows a backslash.
 char take_escaped(std::string_view& rest) {
-  if (is_octal(rest[0])) {
+  if (rest.size() >= 3 && std::all_of(rest.begin(), rest.begin() + 3, is_signed_octal)) {
     int value = 0;
-    for (int i = 0; i < 3 && !rest.empty() && is_octal(rest[0]); ++i, rest.remove_prefix(1)) {
-      value = value * 8 + (rest[0] - '0');
-    }
+    for (const char digit : rest.substr(0, 3)) value = value * 8 + (digit - '0');
+    rest.remove_prefix(3);
     return static_cast<char>(value);
   }
   const char letter = rest[0];

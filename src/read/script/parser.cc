@@ -109,12 +109,11 @@ class Parser {
   }
 
   void class_field(Class& owner) {
+    const size_t start = lexer_.peek().offset;
     std::string name(lexer_.take_name());
-    if (name == "__annotations__" && lexer_.accept("[")) {
-      lexer_.take_string();
-      lexer_.expect("]");
-      lexer_.expect("=");
-      parser_.type(0);
+    if (name == "__annotations__" || name == "__parameters__" || name == "__buffers__") {
+      // Nothing needs these lines, and PyTorch does not escape the names in them.
+      lexer_.jump_to(std::min(file_.text.find('\n', start), file_.text.size()));
     } else if (lexer_.accept(":")) {
       TypeName type = parser_.type(0);
       if (owner.kind == Class::Kind::kNamedTuple) owner.fields.emplace_back(name, std::move(type));
@@ -125,10 +124,8 @@ class Parser {
         owner.pre_hooks = string_list();
       } else if (name == "__forward_hooks__") {
         owner.hooks = string_list();
-      } else if (name == "__parameters__" || name == "__buffers__") {
-        string_list();
-      } else if (Expr value = parser_.expression(0); name != "__annotations__") {
-        owner.constants.emplace(std::move(name), std::move(value));
+      } else {
+        owner.constants.emplace(std::move(name), parser_.expression(0));
       }
     }
     end_line();

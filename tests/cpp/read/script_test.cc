@@ -30,6 +30,7 @@ TEST(Script, ReadsLiterals) {
   EXPECT_TRUE(std::isnan(value_of("nan").literal->real));
   EXPECT_EQ(value_of("1.-2.5j").literal->imaginary, -2.5);
   EXPECT_EQ(value_of(R"("a\n\"\303\251\\")").literal->text, "a\n\"é\\");
+  EXPECT_EQ(value_of(R"x("\0)+\/.)")x").literal->text, "é");
   EXPECT_EQ(value_of("CONSTANTS.c0").literal->integer, 7);
 }
 

@@ -155,7 +155,9 @@ def test_the_command_takes_functions_and_mappings(tmp_path):
     ):
         run_cli("convert", *arguments, cwd=tmp_path)
         assert_same(Written(tmp_path / "model.onnx").run(X), Calls()(X))
+    (tmp_path / "empty.txt").touch()
     assert "`alpha`" in run_cli("convert", "model.pt2", "--lowerings", "short.txt", cwd=tmp_path, status=1).stderr
+    assert "no function" in run_cli("convert", "model.pt2", "--lowerings", "empty.txt", cwd=tmp_path, status=2).stderr
     assert "text format" in run_cli("convert", "model.pt2", "--lowerings", "model.pt", cwd=tmp_path, status=2).stderr
 
 

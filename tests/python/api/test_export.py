@@ -279,3 +279,16 @@ def test_convert_does_not_import_torch(tmp_path):
     with pytest.raises(pt2onnx.BadInputError) as caught:
         pt2onnx.convert(ARCHIVES / "not-programs" / "state_dict.pt", tmp_path / "model.onnx")
     assert caught.value.diagnostics[0].code == "bad-file"
+
+
+@both_captures
+def test_names_may_have_any_characters(dynamo, tmp_path):
+    layers = nn.Sequential()
+    for name in ("größe 重み", 'a "quote"', "back\\slash"):
+        layers.add_module(name, nn.Linear(4, 4))
+    path, x = tmp_path / os.fsdecode(b"caf\xe9 au lait.onnx"), torch.randn(2, 4)
+    pt2onnx.export(layers, (x,), path, dynamo=dynamo, input_names=["entrée 1"])
+    written = Written(path.rename(tmp_path / "model.onnx"))
+    assert {weight.name for weight in written.graph.initializer} == set(layers.state_dict())
+    assert written.graph.input[0].name == "entrée 1"
+    assert_same(written.run(x), [layers(x)])
