@@ -6,6 +6,7 @@
 #include "compile/inventory.h"
 #include "compile/report.h"
 #include "compile/save.h"
+#include "interpret/survey.h"
 #include "read/read.h"
 #include "support/system.h"
 #include "support/version.h"
@@ -56,6 +57,9 @@ Report inspect(const std::string& model_path, const ConvertOptions& options) {
   return with_model(model_path, options, [](const Job& job, Report& report) {
     std::optional<OnnxModel> model = compile(job.program, job.options, report);
     record_weights(job.program, report);
+    if (job.program.script && report.status == Report::Status::kBadInput) {  // Usually for want of input specs.
+      record_operators(operators_in_code(*job.program.script), report);
+    }
     if (!model) return;
     model->check();
     report.oldest_opset = oldest_working_opset(job.program, job.options);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compile/inventory.h"
 #include "compile/report.h"
 #include "legalize/caffe2.h"
 #include "onnx/schemas.h"
@@ -101,7 +102,7 @@ std::optional<OnnxModel> compile(const Program& program, const CompileOptions& o
   report.opset = options.target.opset;
 
   Compilation compilation(program, options);
-  for (const auto& [name, use] : compilation.operators) report.operators.push_back({name, use.count, use.is_supported});
+  record_operators(compilation.operators, report);
   for (const Diagnostics::Entry& entry : compilation.diagnostics.entries()) {
     record(entry, resolved_location(program, entry.error.location()), report);
   }

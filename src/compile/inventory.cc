@@ -47,6 +47,11 @@ int64_t stored_bytes(const SavedTensor& tensor) {
 
 }  // namespace
 
+void record_operators(const std::map<std::string, OperatorUse>& uses, Report& report) {
+  report.operators.clear();
+  for (const auto& [name, use] : uses) report.operators.push_back({name, use.count, use.is_supported});
+}
+
 void record_weights(const Program& program, Report& report) {
   report.weight_bytes = 0;
   std::unordered_set<const Data*> visited;

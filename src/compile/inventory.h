@@ -1,10 +1,11 @@
 #pragma once
 
-#include "program/program.h"
+#include "interpret/interpret.h"
 #include "pt2onnx/pt2onnx.h"
 
 namespace pt2onnx {
 
+void record_operators(const std::map<std::string, OperatorUse>& uses, Report& report);
 /// Lists the tensors that the program was saved with. Tied ones count once towards the bytes.
 void record_weights(const Program& program, Report& report);
 

@@ -46,8 +46,6 @@ Values native_dropout(Value x, double probability, std::optional<bool> training)
 
 }  // namespace
 
-Value drop_elements(Value x, double probability) { return dropout<rescale_kept, false>(x, probability, true); }
-
 void register_dropout(Registry& r) {
   r.add("dropout", dropout<rescale_kept, false>).complex();
   r.add("feature_dropout", dropout<rescale_kept, true>).complex();

@@ -9,7 +9,5 @@ namespace pt2onnx::math {
 /// Uniform in [0, 1).
 Value random_uniform(const Shape& shape, DType dtype = DType::kFloat32);
 Value random_normal(const Shape& shape, DType dtype = DType::kFloat32);
-/// What dropout does in training.
-Value drop_elements(Value x, double probability);
 
 }  // namespace pt2onnx::math

@@ -1,12 +1,14 @@
 """The files in tests/archives, saved by many versions of PyTorch, against the outputs recorded with them."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
 import torch
 
-from harness import ARCHIVES, Written, assert_same, run_cli
+from harness import ARCHIVES, ROOT, Written, assert_same, run_cli
+from harness.command import program
 
 COARSE = re.compile("quant|autocast|dtypes")  # Their results pass through 8 or 16 bits.
 
@@ -39,6 +41,17 @@ def test_gives_the_recorded_outputs(name, tmp_path):
             inputs = [tensor for tensor in inputs if tensor.ndim]
         expected = [torch.tensor(array) for array in recorded(path, f"set{number}_output")]
         assert_same(written.run(*inputs), expected, rtol=1e-3, atol=5e-2 if COARSE.search(name) else 1e-5)
+
+
+def test_another_build_writes_the_bytes_of_the_release_build(tmp_path):
+    """`make sanitize` tests a build by Clang, and the release build is by GCC."""
+    release = ROOT / "build" / "release" / "pt2onnx"
+    if not release.exists() or release.samefile(program()):
+        pytest.skip("the release build is the one being tested")
+    for path in sorted(ARCHIVES.glob("torch-2.13/*.pt*")):
+        run_cli("convert", path, "-o", tmp_path / "ours.onnx", *input_flags(path))
+        subprocess.run([release, "convert", path, "-o", tmp_path / "release.onnx", *input_flags(path)], check=True)
+        assert (tmp_path / "ours.onnx").read_bytes() == (tmp_path / "release.onnx").read_bytes(), path
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in ARCHIVES.glob("not-programs/*")))

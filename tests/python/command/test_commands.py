@@ -114,6 +114,14 @@ def test_inspect_marks_what_is_unsupported(unsupported):
     }
 
 
+def test_inspect_lists_the_operators_of_a_script_whose_inputs_are_unknown():
+    done = run_cli("inspect", ARCHIVES / "torch-2.13" / "conv_bn.scripted.pt", "--json", status=2)
+    operators = {use["name"]: use["supported"] for use in json.loads(done.stdout)["operators"]}
+    assert {"aten::conv2d", "aten::batch_norm", "aten::linear"} <= operators.keys()
+    assert all(operators.values())
+    assert "--input" in done.stderr
+
+
 def test_ops_filters_by_pattern():
     listed = [line.split()[0] for line in run_cli("ops", "MAX*2d").stdout.splitlines()]
     assert "aten::max_pool2d" in listed

@@ -21,7 +21,12 @@ SAMPLES = {
 
 def shell_lines(page):
     blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [words for block in blocks for line in block.splitlines() if (words := shlex.split(line, comments=True))]
+    return [
+        words
+        for block in blocks
+        for line in block.replace("\\\n", "").splitlines()
+        if (words := shlex.split(line, comments=True))
+    ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
