@@ -6,7 +6,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 # -O2 compiles faster than -O3, and with this cost model GCC still vectorises the loops over weights.
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -ffunction-sections -fdata-sections")
+# The assertions keep a bug that a hostile file finds from reaching outside a container.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -D_GLIBCXX_ASSERTIONS -ffunction-sections -fdata-sections")
 add_compile_options($<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
 add_link_options($<$<CONFIG:Release>:LINKER:--gc-sections>)
 

@@ -73,7 +73,13 @@ def main() -> int:
     failed = []
     for target in options.targets or TARGETS:
         limits = [f"-max_total_time={options.seconds}", "-timeout=10", "-malloc_limit_mb=1024"]
-        report = [f"-artifact_prefix={BUILD}/findings/{target}-", "-verbosity=0", "-print_final_stats=1"]
+        limits.append("-entropic=0")  # With this much code, that schedule takes most of the time.
+        report = [
+            f"-artifact_prefix={BUILD}/findings/{target}-",
+            "-verbosity=0",
+            "-print_funcs=0",
+            "-print_final_stats=1",
+        ]
         print(f"fuzzing {target}", flush=True)
         if subprocess.call([BUILD / "fuzz" / f"fuzz_{target}", *limits, *report, BUILD / "corpus" / target]):
             failed.append(target)

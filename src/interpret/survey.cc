@@ -37,6 +37,11 @@ bool has_lowered_overload(const std::string& name) {
                      [](const Schema& schema) { return find_implementation(schema).has_value(); });
 }
 
+bool is_interpreted(const std::string& name) {
+  return name.starts_with("prim::") || interpreter::find_builtin(name, {}) != nullptr ||
+         interpreter::is_builtin_name(name) || interpreter::is_nested_operator(name);
+}
+
 }  // namespace
 
 std::map<std::string, OperatorUse> operators_in_code(const ScriptModule& module) {
@@ -48,8 +53,7 @@ std::map<std::string, OperatorUse> operators_in_code(const ScriptModule& module)
   for (auto& [name, use] : survey.uses) use.is_supported = has_lowered_overload(name);
   std::erase_if(survey.uses, [](const auto& entry) {
     const auto& [name, use] = entry;
-    return !use.is_supported &&
-           (name.starts_with("prim::") || interpreter::is_builtin_name(name) || interpreter::is_nested_operator(name));
+    return !use.is_supported && is_interpreted(name);
   });
   return survey.uses;
 }

@@ -85,6 +85,8 @@ Ints wrap_axes(Ints axes, int64_t rank) {
 }
 
 Ints iota(int64_t begin, int64_t end) {
+  constexpr int64_t kLongest = 1 << 24;
+  if (end > begin + kLongest) throw Error(kLimitExceeded, "a table of positions exceeds the limit of {}", kLongest);
   Ints numbers(std::max<int64_t>(end - begin, 0));
   std::iota(numbers.begin(), numbers.end(), begin);
   return numbers;

@@ -1,11 +1,18 @@
 #include "graph/infer/infer.h"
 
+#include <utility>
+
 #include "graph/algebra.h"
 #include "graph/infer/rules.h"
 
 namespace pt2onnx {
 
 std::vector<ValueType> infer_types(Node& node) {
+  for (const Attribute& attribute : node.attributes) {
+    for (const int64_t number : attribute.ints) {  // So that the rules' arithmetic on them cannot overflow.
+      if (!std::in_range<int32_t>(number)) refuse("`{}` of {} cannot be {}", attribute.name, node.op_type(), number);
+    }
+  }
   if (infer::Types types = infer::sequence_or_control(node); !types.empty() || !node.blocks.empty()) return types;
   for (const Value input : node.inputs) {
     if (input && input.is_sequence()) refuse("a list of unknown length is used where a tensor is needed");

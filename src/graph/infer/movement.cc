@@ -222,6 +222,8 @@ std::optional<Shape> moved_shape(Node& node) {
       return selected(node);
     case Op::kScatterElements:
       axis_of(node, x.rank());
+      require(x.rank() == node.input(1).rank() && x.rank() == node.input(2).rank(), "{} is scattered into {} by {}",
+              node.input(2).type(), x.type(), node.input(1).type());
       [[fallthrough]];
     case Op::kScatterND:
       ensure(x.dtype() == node.input(2).dtype(), "{} is scattered into {}", node.input(2).dtype(), x.dtype());

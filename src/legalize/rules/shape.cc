@@ -84,7 +84,8 @@ Value constant_of_known_dtype(const Node& node, const Capabilities& target) {
 
 /// 0, 1, ... without Range.
 Value count_up_to(Dim count, const Capabilities& target) {
-  if (count.is_static()) return ints(iota(0, count.value()));
+  constexpr int64_t kMostStored = 1 << 16;
+  if (count.is_static() && count.value() <= kMostStored) return ints(iota(0, count.value()));
   if (target.has(Op::kNonZero)) return assume_shape(flatten(op::NonZero(ones({count}, DType::kBool))), {count});
   const auto note_iteration = [](Dim iteration, const Values& /*carried*/) {
     return LoopStep{.scanned = {to_value(iteration)}};

@@ -86,6 +86,7 @@ Value affine_grid(Value theta, const Shape& size, bool align_corners) {
 Value deform_conv2d(Value x, Value weight, Value offset, Value mask, Value bias, int64_t stride_h, int64_t stride_w,
                     int64_t pad_h, int64_t pad_w, int64_t dilation_h, int64_t dilation_w, int64_t groups,
                     int64_t offset_groups, bool use_mask) {
+  require(x.rank() == 4 && weight.rank() == 4 && offset.rank() == 4, "deform_conv2d takes tensors of rank 4");
   const Dim batch = x.size(0);
   const Shape kernel = spatial_shape(weight);
   const Shape image = spatial_shape(offset);

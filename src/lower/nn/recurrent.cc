@@ -168,10 +168,11 @@ Values run(const RecurrentNetwork& network, Value x, const Values& states, Value
 
 RecurrentNetwork network_of(Cell cell, const Values& parameters, bool has_biases, int64_t layers, double dropout,
                             bool is_bidirectional) {
+  require(layers > 0 && layers <= std::ssize(parameters), "a recurrent network has the wrong number of layers");
   const int64_t count = layers * (is_bidirectional ? 2 : 1);
   const int64_t plain = has_biases ? 4 : 2;
   const bool has_projection = cell == Cell::kLstm && std::ssize(parameters) == count * (plain + 1);
-  require(count > 0 && (has_projection || std::ssize(parameters) == count * plain),
+  require(has_projection || std::ssize(parameters) == count * plain,
           "a recurrent network has the wrong number of parameters");
   RecurrentNetwork network{cell, {}, is_bidirectional, dropout};
   for (auto own = parameters.begin(); own != parameters.end(); own += has_projection ? plain + 1 : plain) {
