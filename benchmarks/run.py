@@ -52,17 +52,25 @@ def run(command: Command) -> dict[str, float]:
 
 def measure(contender: str, name: str, folder: Path, repeats: int) -> dict[str, float]:
     """The least time and the most memory of several runs. PyTorch's exporters, being slow, run once."""
-    saved, out = folder / CONTENDERS[contender], folder / "out" / "model.onnx"
+    saved, out = folder / CONTENDERS[contender], folder / "out" / contender / "model.onnx"
     runs = []
     for _ in range(1 if contender.endswith("exporter") else repeats):
         shutil.rmtree(out.parent, ignore_errors=True)
-        out.parent.mkdir()
+        out.parent.mkdir(parents=True)
         run(["dd", f"if={saved}", f"of={os.devnull}", "bs=1M"])  # All start with the input in the page cache.
         runs.append(run(command_for(contender, name, saved, out)))
     if contender.startswith("pt2onnx"):
         run(worker("check", name, folder / "expected.npz", out))
-    shutil.rmtree(out.parent)
+    if contender == "cp":
+        shutil.rmtree(out.parent)
     return {key: (max if key == "mib" else min)(figures[key] for figures in runs) for key in runs[0]}
+
+
+def time_in_onnxruntime(name: str, folder: Path) -> dict[str, float]:
+    """Seconds for a run of each file that `measure` left, by contender. It removes the files."""
+    seconds = json.loads(subprocess.check_output(worker("race", name, folder / "expected.npz", folder / "out")))
+    shutil.rmtree(folder / "out")
+    return seconds
 
 
 def main() -> None:
@@ -80,13 +88,17 @@ def main() -> None:
     print(f"{'workload':14}{'contender':21}{'seconds':>9}{'CPU':>9}{'MiB':>7}")
     for name in (name for name in WORKLOADS if re.fullmatch(options.workloads, name)):
         folder = options.folder / name
+        shutil.rmtree(folder / "out", ignore_errors=True)
         if not (folder / "expected.npz").exists():
             folder.mkdir(parents=True, exist_ok=True)
             run(worker("capture", name, folder))
         for contender in (contender for contender in CONTENDERS if re.search(options.contenders, contender)):
             figures = results.setdefault(name, {})[contender] = measure(contender, name, folder, options.repeats)
             print("{:14}{:21}{seconds:9.3f}{cpu_seconds:9.3f}{mib:7.0f}".format(name, contender, **figures), flush=True)
-            results_path.write_text(json.dumps(results, indent=1) + "\n")
+        for contender, seconds in time_in_onnxruntime(name, folder).items():
+            results[name][contender]["run_seconds"] = seconds
+            print(f"{name:14}{contender:21}{seconds:9.4f} to run its file in ONNX Runtime", flush=True)
+        results_path.write_text(json.dumps(results, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """The parts of the benchmark that need PyTorch or ONNX Runtime, each run in a process of its own."""
 
+import json
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +49,24 @@ def check(workload: Workload, expected: Path, out: Path) -> None:
         np.testing.assert_allclose(actual, saved["y"], rtol=0, atol=1e-3 * np.abs(saved["y"]).max(), strict=True)
 
 
+def race(workload: Workload, expected: Path, folder: Path) -> None:
+    """Prints the best time of each subfolder's model on one thread. They take turns, so noise meets them alike."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    sessions = {path.parent.name: onnxruntime.InferenceSession(path, options) for path in folder.glob("*/model.onnx")}
+    feed, best = {"input": np.load(expected)["x"]}, dict.fromkeys(sessions, float("inf"))
+    end, rounds = time.perf_counter() + 10, 0
+    while sessions and ((rounds := rounds + 1) <= 3 or time.perf_counter() < end):
+        for name, session in sessions.items():
+            start = time.perf_counter()
+            session.run(None, feed)
+            best[name] = min(best[name], time.perf_counter() - start)
+    print(json.dumps(best))
+
+
 if __name__ == "__main__":
     task, name, *paths = sys.argv[1:]
-    tasks = {function.__name__: function for function in (capture, dynamo, legacy, check)}
+    tasks = {function.__name__: function for function in (capture, dynamo, legacy, check, race)}
     tasks[task](WORKLOADS[name], *map(Path, paths))
