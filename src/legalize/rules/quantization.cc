@@ -24,14 +24,23 @@ Value quantize(const Node& node) {
   return saturate(node.input(2) ? steps + parameter(node, 2, steps.dtype()) : steps, dtype);
 }
 
-Value dequantize(const Node& node) {
-  Value steps = cast(node.input(0), DType::kFloat32);
+/// Before opset 13, a tensor has one scale, which is a scalar.
+bool is_per_axis(const Node& node) { return node.input(1).rank() > 0; }
+
+// ONNX Runtime would fold a Cast and a Mul into a float weight, and then quantize that again with a single scale, or at
+// opset 10 fail to load. It does not fold a DequantizeLinear.
+Value integers_as_floats(const Node& node, const Capabilities& target) {
+  const Value x = node.input(0);
+  const bool is_weight = x.constant() != nullptr && is_integer(x.dtype()) && byte_width(x.dtype()) == 1;
+  if (!is_weight || !is_per_axis(node) || !target.has(Op::kDequantizeLinear)) return cast(x, DType::kFloat32);
+  return op::DequantizeLinear(x, Scalar(1).as(DType::kFloat32), Scalar(0).as(x.dtype()));
+}
+
+Value dequantize(const Node& node, const Capabilities& target) {
+  Value steps = integers_as_floats(node, target);
   if (node.input(2)) steps = steps - parameter(node, 2, DType::kFloat32);
   return as_result_of(node, steps * parameter(node, 1, DType::kFloat32));
 }
-
-/// Before opset 13, a tensor has one scale, which is a scalar.
-bool is_per_axis(const Node& node) { return node.input(1).rank() > 0; }
 
 Values dynamic_quantize(const Node& node) {
   const Value x = node.input(0);

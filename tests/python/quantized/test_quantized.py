@@ -21,7 +21,7 @@ JIT = ("traced", "scripted")
 
 def layers(name, *modules, shape, qconfig=PER_TENSOR, routes=TRACED):
     model = quantized(*modules, shape=shape, qconfig=qconfig)
-    opsets = (10, 20) if qconfig is PER_TENSOR else (13, 20)
+    opsets = (10, 20) if qconfig is PER_TENSOR else (10, 13, 20)
     return case(name, model, f32("n", *shape), routes=routes, opsets=opsets, atol=one_step(model))
 
 
@@ -47,6 +47,7 @@ test_layers = table(
     layers(
         "linear_relu", intrinsic.LinearReLU(nn.Linear(5, 3), nn.ReLU()), shape=(2, 5), qconfig=PER_CHANNEL, routes=JIT
     ),
+    layers("plain_linear", nn.Linear(5, 3), shape=(5,), qconfig=PER_CHANNEL),
     layers("bias_beyond_int32", with_huge_bias(nn.Conv2d(2, 3, 1)), shape=(2, 3, 3), qconfig=PER_CHANNEL),
     layers(
         "in_place",
