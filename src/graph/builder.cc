@@ -31,6 +31,14 @@ std::string inherited_name(const Node& node) {
   return named == node.inputs.end() ? "" : named->data().name;
 }
 
+/// By a node whose inputs are constant. One that picks elements reads only as much as it gives, which is not counted.
+int64_t bytes_read_by(const Node& node) {
+  if (node.op == Op::kSlice || node.op == Op::kSplit || node.op == Op::kGather) return 0;
+  int64_t bytes = 0;
+  for (const Value input : node.inputs) bytes += input ? input.constant()->byte_size() : 0;
+  return bytes;
+}
+
 }  // namespace
 
 Builder::Builder(Graph& graph, Diagnostics& diagnostics, BuilderOptions options)
@@ -257,8 +265,7 @@ std::optional<Values> Builder::evaluate(const Node& node, const std::vector<Valu
   }
   const auto is_constant = [](Value input) { return !input || input.constant() != nullptr; };
   if (!std::all_of(node.inputs.begin(), node.inputs.end(), is_constant)) return std::nullopt;
-  int64_t read_bytes = 0;
-  for (const Value input : node.inputs) read_bytes += input ? input.constant()->byte_size() : 0;
+  int64_t read_bytes = bytes_read_by(node);
   const auto is_tiny = [](const ValueType& type) { return product(type.shape).value() <= kAlwaysFoldedBytes / 8; };
   const bool is_cheap = read_bytes <= kAlwaysFoldedBytes && std::all_of(types.begin(), types.end(), is_tiny);
   if (foldable_bytes_ < 0 && !is_cheap) return std::nullopt;

@@ -149,7 +149,10 @@ void ControlFlow::repeat_while(std::optional<Dim> count, const Scalar& condition
   if (decided(condition).is(0)) return;
   LoopBuilder sketch(body);
   const bool is_sketched = try_sketch(sketch);
-  if (is_sketching_) return is_sketched ? sketch.leave_stand_ins() : void();
+  if (is_sketching_) {
+    if (is_sketched) sketch.leave_stand_ins();
+    return;
+  }
   LoopBuilder builder = is_sketched ? std::move(sketch) : LoopBuilder(body);
   const Checkpoint checkpoint(uses_);
   for (bool is_first = !is_sketched;; is_first = false) {

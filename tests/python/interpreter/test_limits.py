@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from harness import case, f32, refusal, run_cli, table
+from harness import case, convert, f32, refusal, run_cli, table
 
 
 def doubling_list(x):
@@ -81,3 +81,17 @@ test_the_rest_is_left_to_the_running_model = table(
     case("unrolling", long_body, f32(3), routes=("scripted",)),
     case("folding", heavy_folding, f32(3), routes=("scripted",)),
 )
+
+
+def test_rows_of_a_large_table_do_not_use_up_the_folding():
+    class Rows(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = nn.Parameter(torch.randn(20_000, 300))
+
+        def forward(self, x):
+            for row in range(100):
+                x = x * self.table[row]
+            return x
+
+    assert set(convert(Rows(), f32(300), route="traced").op_types) == {"Mul"}
