@@ -55,7 +55,7 @@ def check_installation(requirement, folder):
     """In a new environment without torch, both the command and the package convert a model."""
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     shutil.copyfile(ARCHIVES / "torch-2.13" / "conv_bn.pt2", folder / "model.pt2")
-    in_python = "import importlib.util, pt2onnx; pt2onnx.convert('model.pt2', 'b.onnx'); assert not importlib.util.find_spec('torch')"
+    in_python = "import pt2onnx; pt2onnx.convert('model.pt2', 'b.onnx')"
     for name, *arguments in (
         ["pip", "install", requirement],
         ["pt2onnx", "convert", "model.pt2", "-o", "a.onnx"],
@@ -63,6 +63,7 @@ def check_installation(requirement, folder):
     ):
         subprocess.run([folder / "venv" / "bin" / name, *arguments], cwd=folder, check=True)
     assert (folder / "a.onnx").read_bytes() == (folder / "b.onnx").read_bytes()
+    assert not list(folder.glob("venv/lib/*/site-packages/torch"))
     assert "Conv" in Written(folder / "a.onnx").op_types
 
 
