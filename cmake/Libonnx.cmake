@@ -19,9 +19,9 @@ function(locate_onnx_package)
     COMMAND "${Python_EXECUTABLE}" -c
             "from importlib.metadata import distribution as d; o = d('onnx'); print(o.version, o.locate_file('onnx'), sep=';')"
     OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  if(NOT found MATCHES "^(1\\.23\\.[0-9]+);(.*)$")
-    message(FATAL_ERROR "libonnx is built from the sources in the onnx 1.23 Python package. Install it with:\n"
-                        "  ${Python_EXECUTABLE} -m pip install 'onnx==1.23.*'")
+  if(NOT found MATCHES "^(1\\.24\\.[0-9]+);(.*)$")
+    message(FATAL_ERROR "libonnx is built from the sources in the onnx 1.24 Python package. Install it with:\n"
+                        "  ${Python_EXECUTABLE} -m pip install 'onnx==1.24.*'")
   endif()
   set(onnx_version "${CMAKE_MATCH_1}" PARENT_SCOPE)
   set(onnx_package_dir "${CMAKE_MATCH_2}" PARENT_SCOPE)
