@@ -10,6 +10,7 @@ namespace pt2onnx::cli {
 namespace {
 
 constexpr size_t kMostPortsAfterConversion = 6;
+constexpr size_t kMostChecksAfterConversion = 4;
 constexpr size_t kMostWeightsListed = 10;
 
 std::string counted(int64_t count, std::string_view noun) {
@@ -22,16 +23,22 @@ int64_t node_count(const Report& report) {
   return total;
 }
 
-std::string tensor_lines(std::string_view label, const std::vector<Report::Tensor>& tensors, size_t most = SIZE_MAX) {
+std::string describe(const Report::Tensor& tensor) {
+  return fmt::format("{}: {}{}[{}]", tensor.name, tensor.is_sequence ? "sequence of " : "", tensor.dtype,
+                     fmt::join(tensor.shape, ", "));
+}
+
+std::string describe(const Report::Check& check) {
+  if (check.file.empty()) return check.condition;
+  return fmt::format("{}  ({}{})", check.condition, check.file, check.line > 0 ? fmt::format(":{}", check.line) : "");
+}
+
+template <typename Item>
+std::string lines(std::string_view label, const std::vector<Item>& items, size_t most = SIZE_MAX) {
   std::string text;
-  const size_t shown = tensors.size() - 1 <= most ? tensors.size() : std::min(most, tensors.size());
-  for (size_t i = 0; i < shown; ++i) {
-    const Report::Tensor& tensor = tensors[i];
-    text += printable(fmt::format("  {}{}: {}{}[{}]", label, tensor.name, tensor.is_sequence ? "sequence of " : "",
-                                  tensor.dtype, fmt::join(tensor.shape, ", ")));
-    text += '\n';
-  }
-  if (shown < tensors.size()) text += fmt::format("  {}... and {} more\n", label, tensors.size() - shown);
+  const size_t shown = items.size() - 1 <= most ? items.size() : std::min(most, items.size());
+  for (size_t i = 0; i < shown; ++i) text += fmt::format("  {}{}\n", label, printable(describe(items[i])));
+  if (shown < items.size()) text += fmt::format("  {}... and {} more\n", label, items.size() - shown);
   return text;
 }
 
@@ -55,8 +62,8 @@ std::string verdict(const Report& report) {
   return text + '\n';
 }
 
-std::string section(const std::string& title, const std::string& lines) {
-  return lines.empty() ? "" : fmt::format("\n{}\n{}", title, lines);
+std::string section(const std::string& title, const std::string& body) {
+  return body.empty() ? "" : fmt::format("\n{}\n{}", title, body);
 }
 
 }  // namespace
@@ -77,8 +84,9 @@ std::string conversion_summary(const Report& report) {
   }
   return fmt::format("Wrote {}: opset {}, {}, {}\n", fmt::join(files, " and "), report.opset,
                      counted(node_count(report), "node"), counted(report.weight_count, "initializer")) +
-         tensor_lines("input   ", report.inputs, kMostPortsAfterConversion) +
-         tensor_lines("output  ", report.outputs, kMostPortsAfterConversion);
+         lines("input   ", report.inputs, kMostPortsAfterConversion) +
+         lines("output  ", report.outputs, kMostPortsAfterConversion) +
+         lines("check   ", report.checks, kMostChecksAfterConversion);
 }
 
 std::string inspection_summary(const std::string& model_path, const Report& report) {
@@ -86,9 +94,9 @@ std::string inspection_summary(const std::string& model_path, const Report& repo
   if (!report.torch_version.empty()) heading += " from PyTorch " + report.torch_version;
   const std::string weights =
       fmt::format("Weights: {}, {}", counted(report.weight_count, "tensor"), readable_bytes(report.weight_bytes));
-  return printable(heading) + '\n' + section("Inputs", tensor_lines("", report.inputs)) +
-         section("Outputs", tensor_lines("", report.outputs)) +
-         section(weights, tensor_lines("", report.weights, kMostWeightsListed)) +
+  return printable(heading) + '\n' + section("Inputs", lines("", report.inputs)) +
+         section("Outputs", lines("", report.outputs)) + section("Run-time checks", lines("", report.checks)) +
+         section(weights, lines("", report.weights, kMostWeightsListed)) +
          section("Operators", operator_lines(report.operators)) + '\n' + verdict(report);
 }
 

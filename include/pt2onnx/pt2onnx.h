@@ -23,7 +23,8 @@ struct ConvertOptions {
   /// The path of a `torch.save` of the argument tuple.
   std::string example_inputs = {};
   std::string method = "forward";
-  bool state_as_io = false;
+  /// Unset, state that reaches a result is an input and an output. True is `--state-as-io`, and false `--drop-state`.
+  std::optional<bool> state_as_io = {};
 
   bool external_data = false;
   bool keep_initializers_as_inputs = false;
@@ -49,6 +50,9 @@ struct ConvertOptions {
 
   /// Called in the caller's thread as the files are written.
   std::function<void(int64_t written_bytes, int64_t total_bytes)> progress = {};
+
+  bool no_checks = false;
+  std::string dump = {};  // A folder.
 };
 
 /// What a conversion or an inspection found. After a failure it holds what was known by then.
@@ -83,6 +87,12 @@ struct Report {
     std::string path;
     int64_t bytes = 0;
   };
+  /// A condition that the model tests when it runs, and the line that assumed it, if that is known.
+  struct Check {
+    std::string condition;
+    std::string file = {};
+    int line = 0;
+  };
 
   bool ok() const { return status == Status::kOk; }
 
@@ -105,6 +115,7 @@ struct Report {
   std::optional<int> oldest_opset = {};
   std::map<std::string, int64_t> nodes = {};  // How many there are of each ONNX operator.
   std::vector<File> files = {};
+  std::vector<Check> checks = {};
 };
 
 #pragma GCC visibility push(default)

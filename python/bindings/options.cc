@@ -1,5 +1,8 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string_view.h>
+
 #include "bindings.h"
-#include "pt2onnx/pt2onnx.h"
+#include "compile/option_table.h"
 
 namespace pt2onnx::python {
 namespace {
@@ -17,6 +20,68 @@ void add_lowering(ConvertOptions& options, std::string name, int since_opset, co
                                }});
 }
 
+/// How _options.py reads the keyword's value.
+struct KindOf {
+  const Option& option;
+
+  const char* operator()(Option::Member<bool>) const { return "switch"; }
+  const char* operator()(Option::Member<std::optional<bool>>) const { return "choice"; }
+  const char* operator()(Option::Member<custom::AtenFallback>) const { return "fallback"; }
+  const char* operator()(Option::Member<int>) const { return "integer"; }
+  const char* operator()(Option::Member<std::map<std::string, std::string>>) const { return "entries"; }
+  const char* operator()(Option::Member<std::map<std::string, int>>) const { return "versions"; }
+  const char* operator()(Option::Member<std::string>) const {
+    return option.takes_path() ? "path" : option.value == "DTYPE" ? "dtype" : "text";
+  }
+  const char* operator()(Option::Member<std::vector<std::string>>) const {
+    return option.takes_path() ? "paths" : option.value.find('=') != std::string_view::npos ? "mappings" : "texts";
+  }
+};
+
+nb::object path_text(const std::string& path) { return nb::steal(PyUnicode_DecodeFSDefault(path.c_str())); }
+
+/// Paths need not be UTF-8, as other text must.
+template <typename T>
+void bind_field(nb::class_<ConvertOptions>& type, const Option& option, Option::Member<T> member) {
+  using Path = std::filesystem::path;
+  if constexpr (std::is_same_v<T, std::string>) {
+    if (option.takes_path()) {
+      type.def_prop_rw(
+          option.field.name, [member](const ConvertOptions& self) { return path_text(self.*member); },
+          [member](ConvertOptions& self, const Path& path) { self.*member = path; });
+      return;
+    }
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    if (option.takes_path()) {
+      type.def_prop_rw(
+          option.field.name,
+          [member](const ConvertOptions& self) {
+            nb::list paths;
+            for (const std::string& path : self.*member) paths.append(path_text(path));
+            return paths;
+          },
+          [member](ConvertOptions& self, const std::vector<Path>& paths) {
+            (self.*member).assign(paths.begin(), paths.end());
+          });
+      return;
+    }
+  }
+  type.def_rw(option.field.name, member);
+}
+
+void bind_option_table(nb::module_& module) {
+  nb::class_<Option>(module, "Option")
+      .def_ro("flag", &Option::flag)
+      .def_ro("value", &Option::value)
+      .def_ro("keyword", &Option::keyword)
+      .def_ro("help", &Option::help)
+      .def_ro("details", &Option::details)
+      .def_prop_ro("field", [](const Option& self) { return self.field.name; })
+      .def_prop_ro("kind", [](const Option& self) { return std::visit(KindOf{self}, self.field.member); })
+      .def_prop_ro("needs_file", [](const Option& self) { return self.needs == Option::Needs::kModelFile; });
+  module.def("option_table", option_table, nb::rv_policy::copy);
+}
+
 }  // namespace
 
 void bind_options(nb::module_& module) {
@@ -24,30 +89,12 @@ void bind_options(nb::module_& module) {
       .value("never", custom::AtenFallback::kNever)
       .value("unsupported", custom::AtenFallback::kUnsupported)
       .value("all", custom::AtenFallback::kAll);
-  nb::class_<ConvertOptions>(module, "Options")
-      .def(nb::init<>())
-      .def("add_lowering", add_lowering)
-      .def_rw("opset", &ConvertOptions::opset)
-      .def_rw("inputs", &ConvertOptions::inputs)
-      .def_rw("output_names", &ConvertOptions::output_names)
-      .def_rw("example_inputs", &ConvertOptions::example_inputs)
-      .def_rw("method", &ConvertOptions::method)
-      .def_rw("state_as_io", &ConvertOptions::state_as_io)
-      .def_rw("external_data", &ConvertOptions::external_data)
-      .def_rw("keep_initializers_as_inputs", &ConvertOptions::keep_initializers_as_inputs)
-      .def_rw("no_params", &ConvertOptions::no_params)
-      .def_rw("metadata", &ConvertOptions::metadata)
-      .def_rw("dtype", &ConvertOptions::dtype)
-      .def_rw("keep_io_dtypes", &ConvertOptions::keep_io_dtypes)
-      .def_rw("no_fold", &ConvertOptions::no_fold)
-      .def_rw("no_optimize", &ConvertOptions::no_optimize)
-      .def_rw("spec_only", &ConvertOptions::spec_only)
-      .def_rw("caffe2_int8", &ConvertOptions::caffe2_int8)
-      .def_rw("avoid", &ConvertOptions::avoid)
-      .def_rw("lowering_files", &ConvertOptions::lowering_files)
-      .def_rw("operator_mappings", &ConvertOptions::operator_mappings)
-      .def_rw("custom_opsets", &ConvertOptions::custom_opsets)
-      .def_rw("aten_fallback", &ConvertOptions::aten_fallback);
+  nb::class_<ConvertOptions> options(module, "Options");
+  options.def(nb::init<>()).def("add_lowering", add_lowering);
+  for (const Option& option : option_table()) {
+    std::visit([&](auto member) { bind_field(options, option, member); }, option.field.member);
+  }
+  bind_option_table(module);
 }
 
 }  // namespace pt2onnx::python

@@ -74,7 +74,9 @@ def _verify(arguments: argparse.Namespace) -> Verification:
     if arguments.report is not None:
         report = pair.described
         if again := pair.conversion_report():
-            report = dataclasses.replace(report, operators=again.operators, diagnostics=again.diagnostics)
+            report = dataclasses.replace(
+                report, operators=again.operators, diagnostics=again.diagnostics, checks=again.checks
+            )
         page = arguments.report or os.path.splitext(arguments.onnx)[0] + ".report.html"
         try:
             write_page(page, os.path.basename(arguments.onnx), report, pair.weights, verification)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pt2onnx import _core
 from pt2onnx._lowerings.registry import Lowerings
-from pt2onnx._options import CompilerOptions, Path, make_options, names
+from pt2onnx._options import CompilerOptions, Path, make_options, path_of
 from pt2onnx._report import Report, issue_warnings, read_report
 
 if TYPE_CHECKING:
@@ -37,7 +37,9 @@ def convert(
     `f` defaults to the model's path, ending in `.onnx`. Each of `inputs` is `NAME` or `NAME:DTYPE[DIMS]`, such as
     `image:float32[batch,3,224,224]`. The other keywords mean what they do in `export`.
     """
+    path = path_of(model, "model", "for a model in memory, use pt2onnx.export")
     options = make_options(
+        {"inputs": inputs, "example_inputs": example_inputs},
         opset_version=opset_version,
         output_names=output_names,
         external_data=external_data,
@@ -49,12 +51,10 @@ def convert(
         custom_opsets=custom_opsets,
         **compiler_options,
     )
-    options.inputs = names(inputs, "inputs")
-    options.example_inputs = os.fspath(example_inputs or "")
     lowerings = Lowerings(options)
     lowerings.add_registered()
-    output = os.path.splitext(os.fsdecode(model))[0] + ".onnx" if f is None else os.fspath(f)
-    text = _core.convert(os.fspath(model), output, options)
+    output = os.path.splitext(path)[0] + ".onnx" if f is None else path_of(f, "f")
+    text = _core.convert(path, output, options)
     report = read_report(text, lowerings.take_failure())
     issue_warnings(report)
     return report

@@ -57,22 +57,42 @@ class AtenFallback(enum.Enum):
     unsupported = 1
     all = 2
 
+class Option:
+    flag: str
+    value: str
+    keyword: str
+    help: str
+    details: str
+    field: str
+    kind: str
+    needs_file: bool
+
 class Options:
+    # From here on by tools/generate_options.py.
     opset: int
+    external_data: bool
+    metadata: dict[str, str]
+    dump: str
     inputs: list[str]
     output_names: list[str]
     example_inputs: str
     method: str
-    external_data: bool
+    state_as_io: bool | None
     keep_initializers_as_inputs: bool
     no_params: bool
+    avoid: list[str]
     dtype: str
+    keep_io_dtypes: bool
+    spec_only: bool
+    caffe2_int8: bool
+    no_checks: bool
     no_fold: bool
     no_optimize: bool
     lowering_files: list[str]
     operator_mappings: list[str]
     custom_opsets: dict[str, int]
     aten_fallback: AtenFallback
+    # End of what is generated.
     def add_lowering(self, name: str, since_opset: int, lower: Callable[[Call], Fragment | str], /) -> None: ...
 
 class Extras:
@@ -114,4 +134,5 @@ def convert(model: str, output: str, options: Options, /) -> str: ...
 def format_diagnostic(
     is_warning: bool, code: str, message: str, help: str, count: int, file: str, line: int, module: str, op: str, /
 ) -> str: ...
+def option_table() -> list[Option]: ...
 def version() -> str: ...

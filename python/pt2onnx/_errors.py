@@ -58,6 +58,10 @@ class BadInputError(Error, ValueError):
     """A bad argument, or a file that cannot be read or written."""
 
 
+class UnknownKeywordError(BadInputError, TypeError):
+    """Python raises a TypeError for this, and callers probe for keywords by catching that."""
+
+
 class InternalError(Error, RuntimeError):
     """A fault in pt2onnx."""
 

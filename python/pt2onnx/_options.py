@@ -1,104 +1,137 @@
-"""The keywords that `export` and `convert` share, as the compiler's options."""
+"""The keywords that `export` and `convert` share. src/compile/option_table.cc declares them."""
 
 from __future__ import annotations
 
+import difflib
+import operator
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypedDict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from pt2onnx import _core
-from pt2onnx._errors import bad_argument
+from pt2onnx._errors import BadInputError, UnknownKeywordError, bad_argument
 
 if TYPE_CHECKING:
     import torch
-    from typing_extensions import Unpack
 
 Path = str | os.PathLike[str]
 
 
 class CompilerOptions(TypedDict, total=False):
-    """What PyTorch's exporters have no parameter for. Each means what the command's flag of that name does."""
+    """What PyTorch's exporters have no parameter for. docs/command-line.md describes each."""
 
-    method: str
-    state_as_io: bool
+    # From here on by tools/generate_options.py.
     metadata: Mapping[str, str]
+    dump: Path
+    method: str
+    state_as_io: bool | None
+    avoid: Sequence[str]
     dtype: str | torch.dtype
     keep_io_dtypes: bool
     spec_only: bool
-    avoid: Sequence[str]
     caffe2_int8: bool
+    checks: bool
     lowerings: Sequence[Path]
     map_op: Mapping[str, str]
+    # End of what is generated.
 
 
-_FALLBACKS = {
-    "ONNX": "never",
-    "ONNX_ATEN_FALLBACK": "unsupported",
-    "ONNX_ATEN": "all",
-}
+def names(values: Any, keyword: str) -> list[str]:
+    if values is None:
+        return []
+    if isinstance(values, Iterable) and not isinstance(values, str | set | frozenset):
+        listed = list(values)
+        if all(isinstance(value, str) for value in listed):
+            return listed
+    raise bad_argument(f"`{keyword}` has to be a list of strings")
 
 
-def names(values: Sequence[str] | None, keyword: str) -> list[str]:
-    if isinstance(values, str) or not all(isinstance(value, str) for value in values or ()):
-        raise bad_argument(f"`{keyword}` has to be a list of strings")
-    return list(values or ())
+def path_of(value: Any, keyword: str, help: str = "") -> str:
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise bad_argument(f"`{keyword}` has to be a path, not a {type(value).__name__}", help)
+    path = os.fsdecode(value)
+    if "\0" in path:
+        raise bad_argument(f"`{keyword}` cannot be {path!r}: no path has a null character")
+    return path
 
 
-def _aten_fallback(operator_export_type: object) -> _core.AtenFallback:
-    name = "ONNX" if operator_export_type is None else getattr(operator_export_type, "name", operator_export_type)
-    if name not in _FALLBACKS:
+def _truth(value: Any, keyword: str) -> bool:
+    if value not in (False, True):
+        raise bad_argument(f"`{keyword}` has to be True or False, not {value!r}")
+    return bool(value)
+
+
+def _integer(value: Any, keyword: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise bad_argument(f"`{keyword}` has to be an integer, not {value!r}") from None
+
+
+def _paths(value: Any, keyword: str) -> list[str]:
+    return [path_of(item, keyword) for item in ([value] if isinstance(value, str | bytes | os.PathLike) else value)]
+
+
+def _fallback(value: Any, keyword: str) -> _core.AtenFallback:
+    modes = {"ONNX": "never", "ONNX_ATEN_FALLBACK": "unsupported", "ONNX_ATEN": "all"}
+    name = getattr(value, "name", value)
+    if name not in modes:
         raise bad_argument(
-            f"`operator_export_type={name}` is not supported: it has to be one of {', '.join(_FALLBACKS)}",
+            f"`{keyword}={name}` is not supported: it has to be one of {', '.join(modes)}",
             "to write an operator as a node of its own domain, pass map_op={'mylib::op': 'mylib::Op'}",
         )
-    return _core.AtenFallback[_FALLBACKS[str(name)]]
+    return _core.AtenFallback[modes[name]]
 
 
-def _set_own_options(options: _core.Options, own: Mapping[str, Any]) -> None:
-    for keyword, value in own.items():
-        if keyword not in CompilerOptions.__annotations__:
-            raise TypeError(f"unexpected keyword argument {keyword!r}")
-        try:
-            if keyword == "lowerings":
-                files = [value] if isinstance(value, str | os.PathLike) else value
-                options.lowering_files = [os.fspath(file) for file in files]
-            elif keyword == "dtype":
-                options.dtype = str(value).removeprefix("torch.")
-            elif keyword == "map_op":
-                options.operator_mappings = [f"{operator}={node}" for operator, node in value.items()]
-            else:
-                setattr(options, keyword, value)
-        except (TypeError, AttributeError):
-            raise bad_argument(f"`{keyword}` cannot be {value!r}") from None
+#: By the option's kind: from a value and its keyword to what the field holds.
+_READERS: dict[str, Callable[[Any, str], object]] = {
+    "switch": _truth,
+    "choice": _truth,
+    "fallback": _fallback,
+    "integer": _integer,
+    "text": lambda value, _: value,
+    "dtype": lambda value, _: str(getattr(value, "__name__", value)).removeprefix("torch."),
+    "path": path_of,
+    "texts": names,
+    "paths": _paths,
+    "mappings": lambda value, _: [f"{key}={item}" for key, item in value.items()],
+    "entries": lambda value, _: dict(value),
+    "versions": lambda value, keyword: {key: _integer(item, f"{keyword}[{key!r}]") for key, item in value.items()},
+}
+_BY_KEYWORD = {option.keyword.partition("=")[0]: option for option in _core.option_table()}
 
 
-def make_options(
-    *,
-    opset_version: int | None,
-    output_names: Sequence[str] | None,
-    external_data: bool | None,
-    export_params: bool,
-    keep_initializers_as_inputs: bool | None,
-    do_constant_folding: bool,
-    optimize: bool,
-    operator_export_type: object,
-    custom_opsets: Mapping[str, int] | None,
-    **own: Unpack[CompilerOptions],
-) -> _core.Options:
+def _set(options: _core.Options, keyword: str, value: object) -> None:
+    option = _BY_KEYWORD[keyword]
+    try:
+        stored = _READERS[option.kind](value, keyword)
+        is_inverted = option.kind == "switch" and option.keyword.endswith("=False")
+        setattr(options, option.field, not stored if is_inverted else stored)
+    except BadInputError:
+        raise
+    except (TypeError, ValueError, AttributeError, RuntimeError):
+        raise bad_argument(f"`{keyword}` cannot be {value!r}") from None
+
+
+def _unknown(keyword: str, known: list[str]) -> UnknownKeywordError:
+    """A flag's name leads to its keyword, as a misspelling does."""
+    flag = "--" + keyword.replace("_", "-")
+    meant = [item.keyword for item in _core.option_table() if item.flag == flag and not item.needs_file]
+    meant += difflib.get_close_matches(keyword, known, 1)
+    error = bad_argument(f"unexpected keyword argument {keyword!r}", f"did you mean `{meant[0]}`?" if meant else "")
+    return UnknownKeywordError(error.diagnostics)
+
+
+def make_options(about_file: Mapping[str, object] | None = None, /, **keywords: object) -> _core.Options:
+    """None keeps an option's default. `about_file` has the keywords that only a saved model takes."""
+    known = [keyword for keyword, option in _BY_KEYWORD.items() if not option.needs_file]
+    for keyword in keywords:
+        if keyword not in known:
+            raise _unknown(keyword, known)
     options = _core.Options()
-    if opset_version is not None:
-        if not isinstance(opset_version, SupportsIndex):
-            raise bad_argument(f"`opset_version` has to be an integer, not {opset_version!r}")
-        options.opset = opset_version
-    options.output_names = names(output_names, "output_names")
-    options.external_data = bool(external_data)
-    options.aten_fallback = _aten_fallback(operator_export_type)
-    if keep_initializers_as_inputs is None:
-        keep_initializers_as_inputs = options.aten_fallback != _core.AtenFallback.never
-    options.keep_initializers_as_inputs = bool(keep_initializers_as_inputs)
-    options.no_params = not export_params
-    options.no_fold = not do_constant_folding
-    options.no_optimize = not optimize
-    options.custom_opsets = dict(custom_opsets or {})
-    _set_own_options(options, own)
+    for keyword, value in {**(about_file or {}), **keywords}.items():
+        if value is not None:
+            _set(options, keyword, value)
+    if keywords.get("keep_initializers_as_inputs") is None:  # As in PyTorch.
+        options.keep_initializers_as_inputs = options.aten_fallback != _core.AtenFallback.never
     return options

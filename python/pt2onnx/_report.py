@@ -24,6 +24,15 @@ class Port:
 
 
 @dataclass(frozen=True)
+class Check:
+    """A condition that the model tests when it runs, and the line that assumed it, if that is known."""
+
+    condition: str
+    file: str = ""
+    line: int = 0
+
+
+@dataclass(frozen=True)
 class Report:
     opset: int
     inputs: tuple[Port, ...]
@@ -33,6 +42,7 @@ class Report:
     weight_bytes: int
     files: tuple[str, ...]
     diagnostics: tuple[Diagnostic, ...]
+    checks: tuple[Check, ...] = ()
 
 
 def read_report(text: str, cause: BaseException | None = None) -> Report:
@@ -54,6 +64,7 @@ def read_report(text: str, cause: BaseException | None = None) -> Report:
         weight_bytes=data["weight_bytes"],
         files=tuple(item["path"] for item in data["files"]),
         diagnostics=diagnostics,
+        checks=tuple(Check(**item) for item in data["checks"]),
     )
 
 

@@ -55,7 +55,7 @@ std::optional<PrecisionOptions> resolve_precision(const ConvertOptions& options)
 InterpretOptions resolve_interpretation(const ConvertOptions& options) {
   InterpretOptions result{.output_names = options.output_names,
                           .method = options.method,
-                          .state_as_io = options.state_as_io,
+                          .state_as_io = options.state_as_io.value_or(false),
                           .opaque_weights = options.no_params || options.keep_initializers_as_inputs};
   for (const std::string& spec : options.inputs) result.inputs.push_back(parse_input_spec(spec));
   check_distinct_names(result);

@@ -80,6 +80,14 @@ void write(JsonWriter& json, const Report::File& file) {
   json.end_object();
 }
 
+void write(JsonWriter& json, const Report::Check& check) {
+  json.begin_object();
+  json.key("condition").string(check.condition);
+  json.key("file").string(check.file);
+  json.key("line").integer(check.line);
+  json.end_object();
+}
+
 template <typename Item>
 void write_list(JsonWriter& json, std::string_view key, const std::vector<Item>& items) {
   json.key(key).begin_array();
@@ -120,6 +128,7 @@ std::string to_json(const Report& report) {
   for (const auto& [name, count] : report.nodes) json.key(name).integer(count);
   json.end_object();
   write_list(json, "files", report.files);
+  write_list(json, "checks", report.checks);
   json.end_object();
   return json.text();
 }

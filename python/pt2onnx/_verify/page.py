@@ -9,7 +9,7 @@ from html import escape
 
 import torch
 
-from pt2onnx._report import Report
+from pt2onnx._report import Check, Report
 from pt2onnx._tensors import dtype_name
 from pt2onnx._verify.layers import Layer
 from pt2onnx._verify.verification import Verification, printable
@@ -45,8 +45,8 @@ def _table(title: str, heads: Sequence[str], rows: Iterable[Sequence[object]]) -
     return f"<section><h2>{_text(title)}</h2><table>{row(heads, 'th')}{body}</table></section>" if body else ""
 
 
-def _place(layer: Layer) -> str:
-    return f"{os.path.basename(layer.file)}:{layer.line}" if layer.file else ""
+def _place(item: Layer | Check) -> str:
+    return os.path.basename(item.file) + (f":{item.line}" if item.file and item.line else "")
 
 
 def _plot(layers: Sequence[Layer]) -> str:
@@ -117,6 +117,7 @@ def _contents(report: Report, weights: Mapping[str, torch.Tensor]) -> list[str]:
     title = "Weights" if len(largest) == len(weights) else f"The largest of {len(weights)} weights"
     return [
         pair(*ports),
+        _table("Run-time checks", ("Condition", "Source"), [(item.condition, _place(item)) for item in report.checks]),
         pair(counts("PyTorch operators", report.operators), counts("ONNX nodes", report.nodes)),
         _table(title, ("Name", "Type", "Size"), rows),
     ]
