@@ -1,4 +1,4 @@
-"""Writes src/legalize/onnxruntime_gaps.txt: what ONNX's schemas allow and ONNX Runtime's CPU provider cannot run."""
+"""Writes src/target/onnxruntime_gaps.txt: what ONNX's schemas allow and ONNX Runtime's CPU provider cannot run."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -70,4 +70,4 @@ def table() -> str:
 
 
 if __name__ == "__main__":
-    (ROOT / "src/legalize/onnxruntime_gaps.txt").write_text(table())
+    (ROOT / "src/target/onnxruntime_gaps.txt").write_text(table())

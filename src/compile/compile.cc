@@ -46,8 +46,8 @@ class Compilation {
     is_interpreted = true;
     remove_complex();
     if (failed()) return;
-    if (options.caffe2_int8) use_caffe2_int8();
-    if (options.optimize) optimize({.opset = options.target.opset});
+    if (options.target.domains.contains(kCaffe2Domain)) use_caffe2_int8();
+    if (options.optimize) optimize(options.target);
     if (options.float16) use_float16(*options.float16);
     legalize(options.target);
     if (failed()) return;

@@ -23,6 +23,16 @@ void check_is_onnx_operator(const std::string& name) {
       .help("spell it as ONNX does, such as LayerNormalization");
 }
 
+Profile resolve_target(const ConvertOptions& options) {
+  check_opset(options.opset);
+  for (const std::string& name : options.avoid) check_is_onnx_operator(name);
+  Profile profile = options.spec_only ? Profile() : onnxruntime_profile();
+  profile.opset = options.opset;
+  profile.avoid = options.avoid;
+  if (options.caffe2_int8) profile.domains.emplace(kCaffe2Domain);
+  return profile;
+}
+
 void check_distinct_names(const InterpretOptions& options) {
   std::vector<std::string> names = options.output_names;
   for (const InputSpec& input : options.inputs) names.push_back(input.name);
@@ -66,18 +76,15 @@ InterpretOptions resolve_interpretation(const ConvertOptions& options) {
 }  // namespace
 
 CompileOptions resolve(const ConvertOptions& options) {
-  check_opset(options.opset);
-  for (const std::string& name : options.avoid) check_is_onnx_operator(name);
-  CompileOptions result{
-      .interpret = resolve_interpretation(options),
-      .builder = {.fold_weights = !options.no_fold},
-      .caffe2_int8 = options.caffe2_int8,
-      .optimize = !options.no_optimize,
-      .float16 = resolve_precision(options),
-      .target = {.opset = options.opset, .onnxruntime_kernels = !options.spec_only, .avoid = options.avoid},
-      .model = {.opaque_weights = weights_role(options),
-                .all_initializers_are_inputs = options.caffe2_int8,
-                .metadata = options.metadata}};
+  Profile target = resolve_target(options);
+  CompileOptions result{.interpret = resolve_interpretation(options),
+                        .builder = {.fold_weights = !options.no_fold},
+                        .optimize = !options.no_optimize,
+                        .float16 = resolve_precision(options),
+                        .target = std::move(target),
+                        .model = {.opaque_weights = weights_role(options),
+                                  .all_initializers_are_inputs = options.caffe2_int8,
+                                  .metadata = options.metadata}};
   result.custom = resolve_custom(options, result.model.custom_opsets);
   return result;
 }

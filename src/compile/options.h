@@ -14,10 +14,9 @@ namespace pt2onnx {
 struct CompileOptions {
   InterpretOptions interpret = {};
   BuilderOptions builder = {};
-  bool caffe2_int8 = false;
   bool optimize = true;
   std::optional<PrecisionOptions> float16 = {};
-  Target target = {};
+  Profile target = onnxruntime_profile();
   ModelOptions model = {};
   CustomOptions custom = {};
 };

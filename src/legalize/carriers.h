@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/rewrite.h"
-#include "legalize/capabilities.h"
+#include "target/capabilities.h"
 
 namespace pt2onnx {
 

@@ -15,19 +15,6 @@ constexpr Code kCannotAvoid{"cannot-avoid"};
 constexpr Code kNoKernel{"no-kernel"};
 constexpr Code kLostPrecision{"lost-precision"};
 
-void check_avoided_names(const Target& target) {
-  for (const std::string& name : target.avoid) {
-    bool exists = false;
-    for (int opset = newest_opset(); !exists && opset >= kOldestOpset; --opset) {
-      exists = find_onnx_schema(name, opset) != nullptr;
-    }
-    if (!exists) {
-      throw Error(kBadArgument, "cannot avoid `{}`: ONNX has no such operator", name)
-          .help("spell it as ONNX does, such as LayerNormalization");
-    }
-  }
-}
-
 Replacement decompose(const Node& node, const Capabilities& target) {
   const std::optional<Rule>& rule = Rulebook::get().decomposition(node.op);
   return rule ? (*rule)(node, target) : Replacement{};
@@ -41,7 +28,7 @@ Replacement do_without(const Node& node, const Capabilities& target) {
     case Availability::kAvoided:
       throw Error(kCannotAvoid, "cannot avoid {}: it has no decomposition for this use", node.op_type());
     case Availability::kNoKernel:
-      warn(Error(kNoKernel, "ONNX Runtime has no kernel for {} in opset {}", node.op_type(), target.opset()));
+      warn(Error(kNoKernel, "{} has no kernel for {} in opset {}", target.name(), node.op_type(), target.opset()));
       return {};
     default:
       refuse_opset(node, target, node.op_type());
@@ -80,8 +67,7 @@ Replacement legalize_node(const Node& node, const Capabilities& target) {
 
 }  // namespace
 
-void legalize(const Target& target) {
-  check_avoided_names(target);
+void legalize(const Profile& target) {
   Builder& builder = Builder::current();
   builder.expand_sizes();
   const Capabilities capabilities(target);

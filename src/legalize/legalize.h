@@ -1,21 +1,12 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "support/error.h"
+#include "target/profile.h"
 
 namespace pt2onnx {
 
-inline constexpr int kOldestOpset = 7;
 /// The model needs a newer opset.
 inline constexpr Code kOpsetTooOld{"opset-too-old"};
-
-struct Target {
-  int opset = 20;
-  bool onnxruntime_kernels = true;      // Use only dtypes for which ONNX Runtime's CPU provider has a kernel.
-  std::vector<std::string> avoid = {};  // ONNX operators to replace by their decompositions.
-};
 
 // The steps, in their order. Each works on `Builder::current()`, and reports to its diagnostics.
 
@@ -24,10 +15,10 @@ void remove_complex();
 
 /// Expands sizes, then rewrites each node into ones that the target can express and run. Nodes keep their pinned
 /// meaning, so the graph can still be rewritten.
-void legalize(const Target& target);
+void legalize(const Profile& target);
 
 /// Respells each node, in place, as the target opset writes it: inputs that were attributes then, older names, no
 /// attributes at their defaults. After it the graph can only be scheduled and written.
-void respell(const Target& target);
+void respell(const Profile& target);
 
 }  // namespace pt2onnx

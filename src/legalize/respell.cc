@@ -5,8 +5,8 @@
 
 #include "graph/algebra.h"
 #include "graph/builder.h"
-#include "legalize/capabilities.h"
 #include "legalize/legalize.h"
+#include "target/capabilities.h"
 
 namespace pt2onnx {
 namespace {
@@ -140,7 +140,7 @@ bool changes_spelling(Op op, int opset) {
          std::any_of(kRespellings.begin(), kRespellings.end(), is_this_step);
 }
 
-void respell(const Target& target) {
+void respell(const Profile& target) {
   Builder& builder = Builder::current();
   builder.set_block(&builder.graph().main());
   for (Node* node : schedule(builder.graph())) {

@@ -40,8 +40,7 @@ Rule decompose_if(Rulebook::Test test) {
 }  // namespace
 
 bool Rulebook::Restriction::binds(const Capabilities& target) const {
-  if (is_for_onnxruntime) return target.needs_onnxruntime_kernels();
-  return !below_opset || target.opset() < *below_opset;
+  return (!quirk || target.has(*quirk)) && (!below_opset || target.opset() < *below_opset);
 }
 
 const Rulebook& Rulebook::get() {
@@ -53,15 +52,15 @@ void Rulebook::decompose(Ops ops, const Rule& rule) {
   for (const Op op : ops) decompositions_.at(static_cast<size_t>(op)) = rule;
 }
 
-void Rulebook::always(Ops ops, const Rule& rule) { restrict(ops, {std::nullopt, false, rule}); }
+void Rulebook::always(Ops ops, const Rule& rule) { restrict(ops, {std::nullopt, std::nullopt, rule}); }
 
-void Rulebook::below(int opset, Ops ops, const Rule& rule) { restrict(ops, {opset, false, rule}); }
+void Rulebook::below(int opset, Ops ops, const Rule& rule) { restrict(ops, {opset, std::nullopt, rule}); }
 
-void Rulebook::for_onnxruntime(Ops ops, const Rule& rule) { restrict(ops, {std::nullopt, true, rule}); }
+void Rulebook::for_quirk(Quirk quirk, Ops ops, const Rule& rule) { restrict(ops, {std::nullopt, quirk, rule}); }
 
 void Rulebook::decompose_below(int opset, Op op, Test test) { below(opset, {op}, decompose_if(test)); }
 
-void Rulebook::decompose_for_onnxruntime(Op op, Test test) { for_onnxruntime({op}, decompose_if(test)); }
+void Rulebook::decompose_for_quirk(Quirk quirk, Op op, Test test) { for_quirk(quirk, {op}, decompose_if(test)); }
 
 void Rulebook::restrict(Ops ops, const Restriction& restriction) {
   for (const Op op : ops) restrictions_.at(static_cast<size_t>(op)).push_back(restriction);

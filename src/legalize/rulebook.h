@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "graph/rewrite.h"
-#include "legalize/capabilities.h"
+#include "legalize/legalize.h"
+#include "target/capabilities.h"
 
 namespace pt2onnx {
 
@@ -44,7 +45,7 @@ class Rulebook {
   /// A rewrite of the nodes that some targets cannot take as they are. Its result must not need it again.
   struct Restriction {
     std::optional<int> below_opset;
-    bool is_for_onnxruntime;
+    std::optional<Quirk> quirk;
     Rule rule;
 
     bool binds(const Capabilities& target) const;
@@ -56,10 +57,10 @@ class Rulebook {
   void decompose(Ops ops, const Rule& rule);
   void always(Ops ops, const Rule& rule);
   void below(int opset, Ops ops, const Rule& rule);
-  void for_onnxruntime(Ops ops, const Rule& rule);
+  void for_quirk(Quirk quirk, Ops ops, const Rule& rule);
   /// These use the operator's decomposition on the nodes that pass the test.
   void decompose_below(int opset, Op op, Test test);
-  void decompose_for_onnxruntime(Op op, Test test);
+  void decompose_for_quirk(Quirk quirk, Op op, Test test);
 
   const std::optional<Rule>& decomposition(Op op) const { return decompositions_.at(static_cast<size_t>(op)); }
   const std::vector<Restriction>& restrictions(Op op) const { return restrictions_.at(static_cast<size_t>(op)); }

@@ -75,10 +75,10 @@ Value fuse_gated(Node& node) {
 
 }  // namespace
 
-void add_activations(Patterns& patterns, int opset) {
-  if (opset >= 14) patterns.add({Op::kMul, Op::kDiv}, fuse_gated<as_hard_swish>);
-  if (opset >= 18) patterns.add(Op::kMul, fuse_gated<as_mish>);
-  if (opset >= 20) patterns.add({Op::kMul, Op::kDiv}, fuse_gated<as_gelu>);
+void add_activations(Patterns& patterns, const Capabilities& target) {
+  if (target.defines(Op::kHardSwish)) patterns.add({Op::kMul, Op::kDiv}, fuse_gated<as_hard_swish>);
+  if (target.defines(Op::kMish)) patterns.add(Op::kMul, fuse_gated<as_mish>);
+  if (target.defines(Op::kGelu)) patterns.add({Op::kMul, Op::kDiv}, fuse_gated<as_gelu>);
 }
 
 }  // namespace pt2onnx

@@ -25,7 +25,7 @@ Value without_scale(Value value, double& scale) {
 }
 
 /// Whether a mask can hide no row wholly. Softmax gives NaN for such a row, and Attention gives zeros.
-/// ONNX Runtime takes the least finite number for hidden, too.
+/// Some runtimes take the least finite number for hidden, too.
 bool leaves_every_row_visible(Value mask, int depth = 0) {
   const Node& node = mask.node();
   const auto is_visible = [](double x) { return x > -1e38; };
@@ -167,11 +167,11 @@ Value fuse_rotary_embedding(Node& node) {
 
 }  // namespace
 
-void add_attention(Patterns& patterns, int opset) {
-  if (opset < 23) return;
+void add_attention(Patterns& patterns, const Capabilities& target) {
+  if (target.defines(Op::kRotaryEmbedding)) patterns.add(Op::kAdd, fuse_rotary_embedding);
+  if (!target.defines(Op::kAttention)) return;
   patterns.add(Op::kMatMul, fuse_attention);
   patterns.add(Op::kAttention, group_heads);
-  patterns.add(Op::kAdd, fuse_rotary_embedding);
 }
 
 }  // namespace pt2onnx

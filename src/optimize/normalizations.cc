@@ -95,10 +95,10 @@ Value absorb_shift(Node& node) {
 
 }  // namespace
 
-void add_normalizations(Patterns& patterns, int opset) {
-  if (opset < 17) return;
+void add_normalizations(Patterns& patterns, const Capabilities& target) {
+  if (!target.defines(Op::kLayerNormalization)) return;
   patterns.add(Op::kDiv, fuse_layer_norm);
-  if (opset >= 23) patterns.add(Op::kDiv, fuse_rms_norm);
+  if (target.defines(Op::kRMSNormalization)) patterns.add(Op::kDiv, fuse_rms_norm);
   patterns.add(Op::kMul, absorb_scale);
   patterns.add(Op::kAdd, absorb_shift);
 }

@@ -20,7 +20,7 @@ void add_legal_everywhere(Patterns& patterns) {
 
 }  // namespace
 
-void optimize(const OptimizeOptions& options) {
+void optimize(const Profile& profile) {
   restore_tied_weights();
   fold_constant_chains();
   Patterns patterns;
@@ -33,9 +33,10 @@ void optimize(const OptimizeOptions& options) {
   add_slices(patterns);
   add_padding(patterns);
   add_arithmetic(patterns);
-  add_activations(patterns, options.opset);
-  add_normalizations(patterns, options.opset);
-  add_attention(patterns, options.opset);
+  const Capabilities target(profile);
+  add_activations(patterns, target);
+  add_normalizations(patterns, target);
+  add_attention(patterns, target);
   patterns.apply();
   simplify_branches();
   split_instead_of_slicing();

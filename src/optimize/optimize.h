@@ -1,13 +1,12 @@
 #pragma once
 
+#include "target/profile.h"
+
 namespace pt2onnx {
 
-struct OptimizeOptions {
-  int opset = 20;  // Operators are only fused into ones that the target has.
-};
-
 /// Makes the graph of `Builder::current()` cheaper. It runs before `Builder::expand_sizes` and the legaliser.
-void optimize(const OptimizeOptions& options);
+/// Operators are only fused into ones that the profile has.
+void optimize(const Profile& profile);
 
 /// Cleans up after the legaliser. It brings in only operators that every opset has, but they may be avoided ones.
 void tidy();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "target/capabilities.h"
 
 namespace pt2onnx {
 
@@ -43,9 +44,9 @@ void add_slices(Patterns& patterns);
 void add_matrix_products(Patterns& patterns);
 void add_padding(Patterns& patterns);
 
-// These recognise what was written out by hand, if the opset has an operator for it.
-void add_activations(Patterns& patterns, int opset);
-void add_normalizations(Patterns& patterns, int opset);
-void add_attention(Patterns& patterns, int opset);
+// These recognise what was written out by hand, if the target has an operator for it.
+void add_activations(Patterns& patterns, const Capabilities& target);
+void add_normalizations(Patterns& patterns, const Capabilities& target);
+void add_attention(Patterns& patterns, const Capabilities& target);
 
 }  // namespace pt2onnx

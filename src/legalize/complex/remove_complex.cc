@@ -28,7 +28,7 @@ Value as_reals(Value value) {
 Replacement decompose_products(const Node& node) {
   const bool is_product = node.op == Op::kEinsum || node.op == Op::kGemm || node.op == Op::kReduceProd;
   if (!is_product || !touches_complex(node)) return {};
-  return Rulebook::get().decomposition(node.op).value()(node, Capabilities(Target{}));
+  return Rulebook::get().decomposition(node.op).value()(node, Capabilities(Profile{}));
 }
 
 class ComplexRemover {

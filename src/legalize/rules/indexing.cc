@@ -151,12 +151,12 @@ void register_indexing_rules(Rulebook& rules) {
   for (const Op scatter : {Op::kScatterElements, Op::kScatterND}) {
     rules.decompose_below(16, scatter, reduces);
     rules.decompose_below(18, scatter, reduces_to_extremum);
-    rules.for_onnxruntime({scatter}, scatter_reducing_wide_dtypes);
+    rules.for_quirk(Quirk::kNarrowScatters, {scatter}, scatter_reducing_wide_dtypes);
   }
 
   rules.decompose({Op::kOneHot}, one_hot);
   rules.decompose_below(11, Op::kOneHot, may_count_from_end);
-  rules.decompose_for_onnxruntime(Op::kOneHot, one_hot_lacks_kernel);
+  rules.decompose_for_quirk(Quirk::kFewOneHots, Op::kOneHot, one_hot_lacks_kernel);
   rules.decompose({Op::kCompress}, compress);
   rules.always({Op::kNonZero}, non_zero_of_known_dtype);
 }

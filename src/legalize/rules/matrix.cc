@@ -143,7 +143,8 @@ void register_matrix_rules(Rulebook& rules) {
   rules.decompose({Op::kMatMul}, matmul_by_sums);
   rules.decompose({Op::kEinsum}, einsum);
   // ONNX Runtime's Einsum shares the inexact kernel of ReduceSum.
-  rules.decompose_for_onnxruntime(Op::kEinsum, [](const Node& node) { return is_integer(node.input(0).dtype()); });
+  rules.decompose_for_quirk(Quirk::kIntegersThroughFloats, Op::kEinsum,
+                            [](const Node& node) { return is_integer(node.input(0).dtype()); });
 }
 
 }  // namespace pt2onnx

@@ -81,7 +81,7 @@ void register_quantization_rules(Rulebook& rules) {
   rules.decompose({Op::kDequantizeLinear}, dequantize);
   rules.decompose_below(13, Op::kQuantizeLinear, is_per_axis);
   rules.decompose_below(13, Op::kDequantizeLinear, is_per_axis);
-  rules.for_onnxruntime({Op::kDequantizeLinear}, unsigned_pair);
+  rules.for_quirk(Quirk::kUnsignedActivations, {Op::kDequantizeLinear}, unsigned_pair);
   rules.decompose({Op::kDynamicQuantizeLinear}, dynamic_quantize);
   rules.decompose({Op::kMatMulInteger}, integer_matmul);
 }

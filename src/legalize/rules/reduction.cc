@@ -151,13 +151,14 @@ Value global_pool(const Node& node) {
 }  // namespace
 
 void register_reduction_rules(Rulebook& rules) {
-  rules.for_onnxruntime({Op::kReduceSum}, exact_integer_sum);
+  rules.for_quirk(Quirk::kIntegersThroughFloats, {Op::kReduceSum}, exact_integer_sum);
   rules.decompose({Op::kReduceMean}, mean);
   rules.decompose({Op::kReduceL1}, l1_norm);
-  rules.decompose_for_onnxruntime(Op::kReduceL1, [](const Node& node) { return is_integer(node.input(0).dtype()); });
+  rules.decompose_for_quirk(Quirk::kIntegersThroughFloats, Op::kReduceL1,
+                            [](const Node& node) { return is_integer(node.input(0).dtype()); });
   rules.decompose({Op::kReduceL2}, l2_norm);
   rules.decompose({Op::kReduceProd}, product_by_halves);
-  rules.decompose_for_onnxruntime(Op::kReduceProd, is_product_of_integer_data);
+  rules.decompose_for_quirk(Quirk::kIntegersThroughFloats, Op::kReduceProd, is_product_of_integer_data);
   rules.decompose({Op::kGlobalAveragePool, Op::kGlobalMaxPool}, global_pool);
   rules.decompose({Op::kCumSum}, cumulative_sum);
   rules.below(12, {Op::kArgMax, Op::kArgMin}, arg_extremum_before_12);

@@ -175,7 +175,7 @@ void register_resampling_rules(Rulebook& rules) {
   });
   rules.decompose_below(18, Op::kResize, [](const Node& node) { return node.get_int("antialias") != 0; });
   rules.below(11, {Op::kResize}, resize_before_11);
-  rules.decompose_for_onnxruntime(Op::kResize, resize_lacks_kernel);
+  rules.decompose_for_quirk(Quirk::kFewResizeRanks, Op::kResize, resize_lacks_kernel);
 
   rules.decompose({Op::kGridSample}, grid_sample);
   rules.decompose_below(20, Op::kGridSample, [](const Node& node) { return node.input(0).rank() != 4; });

@@ -173,7 +173,7 @@ void register_window_rules(Rulebook& rules) {
   for (const Op pool : {Op::kMaxPool, Op::kAveragePool}) {
     rules.below(10, {pool}, pool_rounding_down);
     rules.below(22, {pool}, pool_before_22);
-    rules.decompose_for_onnxruntime(pool, has_pads_as_wide_as_kernel);
+    rules.decompose_for_quirk(Quirk::kNarrowPoolPads, pool, has_pads_as_wide_as_kernel);
   }
   rules.decompose({Op::kCol2Im}, col_to_im);
 }

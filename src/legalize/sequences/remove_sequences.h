@@ -1,6 +1,6 @@
 #pragma once
 
-#include "legalize/capabilities.h"
+#include "target/capabilities.h"
 
 namespace pt2onnx {
 

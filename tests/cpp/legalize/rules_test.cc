@@ -22,7 +22,7 @@ class Rules : public testing::Test {
     return x;
   }
 
-  void legalize_for(const Target& target, Value y) {
+  void legalize_for(const Profile& target, Value y) {
     builder_.add_output("y", y);
     legalize(target);
     for (const Diagnostics::Entry& entry : diagnostics_.entries()) ADD_FAILURE() << entry.error.message();
@@ -31,7 +31,7 @@ class Rules : public testing::Test {
   const Node& last_node() { return *schedule(graph_).back(); }
 
   /// Legalises, then evaluates by constant folding.
-  void expect_result(const Target& target, Value y, const Numbers& expected) {
+  void expect_result(const Profile& target, Value y, const Numbers& expected) {
     legalize_for(target, y);
     for (const auto& [x, tensor] : given_) x.data().replacement = constant(tensor);
     rewrite([](const Node& /*node*/) { return Replacement{}; });

@@ -75,5 +75,5 @@ def test_kernel_gaps_match_the_installed_runtime():
     fresh = subprocess.run(
         [sys.executable, "-c", script], cwd=ROOT / "tools", capture_output=True, text=True, check=True
     )
-    stored = (ROOT / "src/legalize/onnxruntime_gaps.txt").read_text()
+    stored = (ROOT / "src/target/onnxruntime_gaps.txt").read_text()
     assert set(fresh.stdout.splitlines()[1:]) <= set(stored.splitlines())

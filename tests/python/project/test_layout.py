@@ -14,9 +14,10 @@ MAY_USE = {
     "graph": ["tensor"],
     "lower": ["graph", "program"],
     "interpret": ["lower"],
-    "optimize": ["graph"],
+    "optimize": ["target"],
     "onnx": ["graph", "pt2onnx"],
-    "legalize": ["onnx"],
+    "target": ["onnx"],
+    "legalize": ["target"],
     "custom": ["interpret", "onnx"],
     "compile": ["read", "custom", "optimize", "legalize"],
 }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "graph/op_kind.h"
-#include "legalize/legalize.h"
 #include "onnx/schemas.h"
+#include "target/profile.h"
 
 namespace pt2onnx {
 
@@ -16,16 +16,19 @@ Op spelling(Op op, int opset);
 
 enum class Availability : uint8_t { kAvailable, kAvoided, kTooNew, kNoKernel };
 
-/// Which operators and dtypes a target can take.
+/// Which operators and dtypes a profile allows.
 class Capabilities {
  public:
-  explicit Capabilities(Target target) : target_(std::move(target)) {}
+  explicit Capabilities(Profile profile) : profile_(std::move(profile)) {}
 
-  int opset() const { return target_.opset; }
-  bool needs_onnxruntime_kernels() const { return target_.onnxruntime_kernels; }
+  std::string_view name() const { return profile_.name; }
+  int opset() const { return profile_.opset; }
+  bool has(Quirk quirk) const { return profile_.quirks.contains(quirk); }
 
   Availability availability(Op op) const { return entry(op).availability; }
   bool has(Op op) const { return availability(op) == Availability::kAvailable; }
+  /// Whether the opset has the operator, even if it is then to be decomposed.
+  bool defines(Op op) const { return availability(op) != Availability::kTooNew; }
   /// The operator's signature in the target, less the dtypes that lack a needed kernel. The opset must have it.
   const OnnxSchema& signature(Op op) const { return entry(op).signature; }
   /// Whether the operator's first input, or its first output, may have this dtype.
@@ -41,7 +44,7 @@ class Capabilities {
   const Entry& entry(Op op) const;
   Entry look_up(Op op) const;
 
-  Target target_;
+  Profile profile_;
   mutable std::array<std::optional<Entry>, kOpCount> entries_;  // Filled on demand: schemas are slow to load.
 };
 

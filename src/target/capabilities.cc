@@ -1,10 +1,8 @@
-#include "legalize/capabilities.h"
+#include "target/capabilities.h"
 
 #include <algorithm>
 #include <sstream>
 #include <string>
-
-#include "legalize/onnxruntime_gaps.txt.h"
 
 namespace pt2onnx {
 namespace {
@@ -17,9 +15,8 @@ void forbid(OnnxSchema& signature, std::string_view type_variable, std::optional
   }
 }
 
-/// Takes out of the signature the dtypes that ONNX Runtime cannot run. Returns whether it has a kernel at all.
-bool narrow_to_kernels(std::string_view op_type, OnnxSchema& signature) {
-  const std::string_view table = embedded::kOnnxruntimeGaps;
+/// Takes out of the signature the dtypes that the runtime cannot run. Returns whether it has a kernel at all.
+bool narrow_to_kernels(std::string_view table, std::string_view op_type, OnnxSchema& signature) {
   const std::string key = fmt::format("\n{} {} ", op_type, signature.since_version);
   for (size_t at = table.find(key); at != std::string_view::npos; at = table.find(key, at)) {
     at += key.size();
@@ -59,10 +56,10 @@ Capabilities::Entry Capabilities::look_up(Op op) const {
   const OnnxSchema* schema = find_onnx_schema(op_type, opset());
   if (schema == nullptr) return {.availability = Availability::kTooNew};
   Entry found{.signature = *schema};
-  if (needs_onnxruntime_kernels() && !narrow_to_kernels(op_type, found.signature)) {
+  if (!narrow_to_kernels(profile_.kernel_gaps, op_type, found.signature)) {
     found.availability = Availability::kNoKernel;
   }
-  for (const std::string& name : target_.avoid) {
+  for (const std::string& name : profile_.avoid) {
     if (name == op_type || name == to_string(op)) found.availability = Availability::kAvoided;
   }
   return found;

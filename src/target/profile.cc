@@ -1,0 +1,15 @@
+#include "target/profile.h"
+
+#include "target/onnxruntime_gaps.txt.h"
+
+namespace pt2onnx {
+
+Profile onnxruntime_profile() {
+  using enum Quirk;
+  return {.name = "ONNX Runtime",
+          .kernel_gaps = embedded::kOnnxruntimeGaps,
+          .quirks = {kIntegersThroughFloats, kNarrowScatters, kFewOneHots, kFewResizeRanks, kNarrowPoolPads,
+                     kUnsignedActivations}};
+}
+
+}  // namespace pt2onnx

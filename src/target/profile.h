@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pt2onnx {
+
+inline constexpr int kOldestOpset = 7;
+
+/// A way in which a runtime departs from the specification, or from PyTorch where the specification is silent.
+/// Each switches on the rules that work around it.
+enum class Quirk : uint8_t {
+  kIntegersThroughFloats,  // Sums, products and powers of integers are computed in float64.
+  kNarrowScatters,         // Scatters fail to reduce bools and 16-bit floats.
+  kFewOneHots,             // OneHot takes only some combinations of the dtypes that it lists.
+  kFewResizeRanks,         // Resize blends only tensors of some ranks.
+  kNarrowPoolPads,         // A pool's pads must be narrower than its kernel, even if that is dilated.
+  kUnsignedActivations,    // The integer kernels take uint8 activations.
+};
+
+/// What a file is written for. By default that is the specification alone.
+struct Profile {
+  std::string_view name = "ONNX";  // For messages.
+  int opset = 20;
+  std::vector<std::string> avoid = {};  // Operators to replace by their decompositions.
+  /// The dtypes that the schemas allow and the runtime lacks, as tools/generate_kernel_gaps.py writes them.
+  std::string_view kernel_gaps = {};
+  std::set<std::string, std::less<>> domains = {};  // Besides ONNX's own, those whose operators we may choose.
+  std::set<Quirk> quirks = {};
+};
+
+/// The domain of Caffe2's Int8 operators.
+inline constexpr std::string_view kCaffe2Domain = "caffe2";
+
+/// The default: standard operators, as ONNX Runtime's CPU provider runs them correctly.
+Profile onnxruntime_profile();
+
+}  // namespace pt2onnx
