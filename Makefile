@@ -6,8 +6,19 @@ JOBS ?= $(shell nproc)
 
 VENV := .venv
 BIN := $(VENV)/bin
+# PyTorch 2.13, for whatever has to write TorchScript.
+OLD_VENV := .venv-torchscript
 BUILD := build/release
 export PT2ONNX := $(CURDIR)/$(BUILD)/pt2onnx
+export ORT_DISABLE_TELEMETRY := 1
+
+# Runs a program of an environment: $(call in,ENVIRONMENT) PROGRAM
+in = env PATH="$(CURDIR)/$(1)/bin:$$PATH" PYTHONPATH="$(CURDIR)/python"
+# What the newest PyTorch has to skip then runs on the old one; see tests/python/two_pytorches.py.
+define pytest
+$(call in,$(VENV)) pytest -q -n $(JOBS) --note-skipped=build/skipped.txt $(1)
+$(call in,$(OLD_VENV)) pytest -q -n $(JOBS) --only-noted=build/skipped.txt $(1)
+endef
 
 .PHONY: setup help demo test sweep sanitize fuzz lint format bench growth examples wheel clean
 .NOTPARALLEL:
@@ -25,18 +36,18 @@ demo: setup ## Convert a small model, or your own with MODEL=path (and ARGS='--i
 	$(BIN)/pt2onnx convert "$$MODEL" -o build/demo.onnx $(ARGS)
 demo: export MODEL := $(MODEL)
 
-test: setup $(VENV)/test.installed ## Run the C++ and Python tests
+test: setup $(VENV)/test.installed $(OLD_VENV)/test.installed ## Run the C++ and Python tests
 	cmake --build $(BUILD) -j $(JOBS) --target tests
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	$(BIN)/pytest -q -n $(JOBS)
+	$(call pytest)
 
-sweep: setup $(VENV)/sweep.installed ## Run the long tests
-	$(BIN)/pytest -q -n $(JOBS) -m sweep
+sweep: setup $(VENV)/sweep.installed $(OLD_VENV)/sweep.installed ## Run the long tests
+	$(call pytest,-m sweep)
 
-sanitize: setup $(VENV)/test.installed build/sanitize/build.ninja ## Run the tests under the sanitizers
+sanitize: setup $(OLD_VENV)/test.installed build/sanitize/build.ninja ## Run the tests under the sanitizers
 	cmake --build build/sanitize -j $(JOBS) --target cli tests
 	ctest --test-dir build/sanitize -j $(JOBS) --output-on-failure
-	PT2ONNX="$(CURDIR)/build/sanitize/pt2onnx" $(BIN)/pytest -q -n $(JOBS)
+	$(call in,$(OLD_VENV)) PT2ONNX="$(CURDIR)/build/sanitize/pt2onnx" pytest -q -n $(JOBS)
 # By default a finding exits with 1, which is also the status of a refusal.
 sanitize: export ASAN_OPTIONS := abort_on_error=1:hard_rss_limit_mb=2048
 sanitize: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
@@ -60,11 +71,11 @@ format: $(VENV)/lint.installed ## Format the C++ and Python sources
 	git ls-files -z '*.cc' '*.h' | xargs -0 clang-format -i
 	$(BIN)/ruff format
 
-bench: setup $(VENV)/bench.installed ## Measure time and memory beside PyTorch's exporters (ARGS=--help for options)
-	$(BIN)/python benchmarks/run.py $(ARGS)
+bench: setup $(OLD_VENV)/bench.installed ## Measure time and memory beside PyTorch's exporters (ARGS=--help for options)
+	$(call in,$(OLD_VENV)) python benchmarks/run.py $(ARGS)
 
-growth: setup $(VENV)/test.installed ## Measure what ten times the nesting, weights or dynamic axes cost
-	$(BIN)/python benchmarks/growth.py
+growth: setup $(OLD_VENV)/test.installed ## Measure what ten times the nesting, weights or dynamic axes cost
+	$(call in,$(OLD_VENV)) python benchmarks/growth.py
 
 examples: setup $(VENV)/examples.installed ## Download pretrained models, convert them and compare with PyTorch
 	for example in resnet bert whisper gpt2 half_precision; do $(BIN)/python examples/$$example.py || exit; done
@@ -74,18 +85,26 @@ wheel: $(VENV)/wheel.installed ## Build a self-contained wheel in dist/
 	CXX=$${CXX:-c++} $(BIN)/pip wheel --no-deps --wheel-dir build/plain-wheel --config-settings build-dir=build/wheel .
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/auditwheel repair --wheel-dir dist build/plain-wheel/*.whl
 
-clean: ## Remove what was built, but not .venv
+clean: ## Remove what was built, but not the environments
 	rm -rf build dist python/pt2onnx/*.so
 
 build/sanitize/build.ninja: | $(VENV)/build.installed
 	scripts/install-system-packages clang lld libclang-rt-dev
 	cmake --preset sanitize >/dev/null
 
-$(BIN)/pip:
+$(BIN)/pip $(OLD_VENV)/bin/pip:
 	scripts/install-system-packages
-	$(PYTHON) -m venv $(VENV)
+	$(PYTHON) -m venv $(@:/bin/pip=)
 
-$(VENV)/%.installed: requirements/%.txt scripts/install-system-packages | $(BIN)/pip
-	scripts/install-system-packages
-	$(BIN)/pip install --quiet --requirement requirements/build.txt --requirement $<
-	@touch $@
+define install
+scripts/install-system-packages
+$(@D)/bin/pip install --quiet --constraint $(1) --requirement requirements/build.txt --requirement $<
+@touch $@
+endef
+INSTALLS := $(wildcard requirements/*.txt) scripts/install-system-packages
+
+$(VENV)/%.installed: requirements/%.txt $(INSTALLS) | $(BIN)/pip
+	$(call install,requirements/newest-torch.txt)
+
+$(OLD_VENV)/%.installed: requirements/%.txt $(INSTALLS) | $(OLD_VENV)/bin/pip
+	$(call install,requirements/oldest-torch.txt)

@@ -1,6 +1,9 @@
+import os
+
 import pytest
 import torch
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 torch.set_num_threads(1)  # The models are tiny, and test processes run side by side.
 pytest.register_assert_rewrite("harness")
 
