@@ -2,4 +2,4 @@
 
 #include "fuzzer.h"
 
-void pt2onnx::fuzz(std::string_view input) { parse_input_spec(input); }
+void pt2onnx::fuzz(std::string_view input) { parse_input_specs(input); }

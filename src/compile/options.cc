@@ -55,7 +55,7 @@ std::optional<PrecisionOptions> resolve_precision(const ConvertOptions& options)
     if (options.keep_io_dtypes) throw Error(kBadArgument, "--keep-io-dtypes needs --dtype");
     return std::nullopt;
   }
-  if (dtype_named(options.dtype) != DType::kFloat16) {
+  if (dtype_as_typed(options.dtype) != DType::kFloat16) {
     throw Error(kBadArgument, "a model cannot be turned into `{}`: --dtype takes float16", options.dtype)
         .help("for another dtype, convert the model in PyTorch before saving it");
   }
@@ -67,7 +67,9 @@ InterpretOptions resolve_interpretation(const ConvertOptions& options) {
                           .method = options.method,
                           .state_as_io = options.state_as_io.value_or(false),
                           .opaque_weights = options.no_params || options.keep_initializers_as_inputs};
-  for (const std::string& spec : options.inputs) result.inputs.push_back(parse_input_spec(spec));
+  for (const std::string& text : options.inputs) {
+    for (InputSpec& spec : parse_input_specs(text)) result.inputs.push_back(std::move(spec));
+  }
   check_distinct_names(result);
   if (!options.example_inputs.empty()) result.example_inputs = read_saved_data(options.example_inputs);
   return result;

@@ -12,7 +12,7 @@ using SizeKind = SizeExpr::Kind;
 struct Input {
   const Parameter* parameter = nullptr;
   const RecordedType* recorded = nullptr;
-  const InputSpec* spec = nullptr;
+  std::shared_ptr<const InputSpec> spec = {};
   std::string name = {};
 
   bool is_tensor() const { return recorded->kind == RecordedType::Kind::kTensor; }
@@ -40,36 +40,43 @@ std::optional<Affine> as_affine(const SizeExpr& size) {
   return Affine{affine->symbol, (affine->factor * number).value(), (affine->shift * number).value()};
 }
 
+DType own_dtype(const RecordedType& recorded) {
+  if (recorded.kind == RecordedType::Kind::kTensor) return recorded.dtype;
+  if (recorded.kind == RecordedType::Kind::kInt) return DType::kInt64;
+  return recorded.kind == RecordedType::Kind::kBool ? DType::kBool : DType::kFloat32;
+}
+
 void check_spec(const Input& input) {
-  if (input.spec == nullptr || !input.spec->dtype) return;
-  const bool fits = input.is_tensor() ? input.spec->dtype == input.recorded->dtype &&
-                                            input.spec->axes.size() == input.recorded->sizes.size()
-                                      : input.spec->axes.empty();
-  if (fits) return;
-  throw Error(kBadArgument, "the input `{}` was exported as {} with {} axes", input.name, input.recorded->dtype,
-              input.is_tensor() ? input.recorded->sizes.size() : 0)
+  const DType dtype = own_dtype(*input.recorded);
+  const size_t rank = input.is_tensor() ? input.recorded->sizes.size() : 0;
+  if (!input.spec->dtype || (input.spec->dtype == dtype && input.spec->axes.size() == rank)) return;
+  throw Error(kBadArgument, "the input `{}` was exported as {} with {} axes", input.name, dtype, rank)
       .help("a .pt2 fixes each input's dtype and rank; export the model again to change them");
 }
 
-/// The specs describe the tensors, or all inputs if there are more specs than tensors.
+/// Specs that go by position describe the tensors, or all inputs if there are more of them than tensors.
 std::vector<Input> inputs_of(const Function& main, const std::vector<InputSpec>& specs) {
   std::vector<Input> inputs;
+  std::vector<std::string> own_names;
   for (const Parameter& parameter : main.parameters) {
     const auto& recorded = main.variables.at(parameter.variable).recorded;
     if (!recorded) throw Error(kBadFile, "the file is damaged: the input `{}` has no type", parameter.name);
     inputs.push_back({&parameter, recorded.get()});
+    own_names.push_back(parameter.name);
   }
+  SpecDealer dealer(specs, own_names);
+  const auto is_unnamed_tensor = [&](const Input& input) {
+    return input.is_tensor() && !dealer.is_named(input.parameter->name);
+  };
   const bool describes_all =
-      std::ssize(specs) > std::count_if(inputs.begin(), inputs.end(), [](const Input& i) { return i.is_tensor(); });
-  Names names = names_of(specs);
-  size_t used = 0;
+      static_cast<int64_t>(dealer.positional_count()) > std::count_if(inputs.begin(), inputs.end(), is_unnamed_tensor);
   for (Input& input : inputs) {
-    if (used < specs.size() && (describes_all || input.is_tensor())) input.spec = &specs[used++];
-    input.name =
-        input.spec != nullptr && !input.spec->name.empty() ? input.spec->name : names.unique(input.parameter->name);
+    input.spec = std::make_shared<InputSpec>(
+        dealer.take(input.parameter->name, own_dtype(*input.recorded), describes_all || input.is_tensor()));
+    input.name = input.spec->name;
     check_spec(input);
   }
-  require_all_used(specs, used);
+  dealer.finish();
   return inputs;
 }
 

@@ -2,6 +2,7 @@
 
 // Makes the graph's inputs, and the arguments that stand for them.
 
+#include <deque>
 #include <map>
 #include <set>
 #include <string>
@@ -36,8 +37,25 @@ class Names {
   std::map<std::string, int64_t> repeats_;
 };
 
-/// The names of the specs, reserved.
-Names names_of(const std::vector<InputSpec>& specs);
-void require_all_used(const std::vector<InputSpec>& specs, size_t used);
+/// Deals the specs out to the model's inputs. One that has an input's own name goes to that input, and the others go to
+/// the remaining inputs in order.
+class SpecDealer {
+ public:
+  SpecDealer(const std::vector<InputSpec>& specs, const std::vector<std::string>& own_names);
+
+  bool is_named(const std::string& own_name) const { return named_.contains(own_name); }
+  size_t positional_count() const { return positional_.size(); }
+  /// The input's spec, which is empty if it has none, with a name and with all that it left out filled in.
+  InputSpec take(const std::string& own_name, std::optional<DType> own_dtype, bool takes_positional = true);
+  /// Throws if a spec is left.
+  void finish() const;
+
+ private:
+  std::map<std::string, InputSpec> named_;
+  std::deque<InputSpec> positional_;
+  Names names_;
+  size_t spec_count_;
+  size_t input_count_ = 0;
+};
 
 }  // namespace pt2onnx::interpreter

@@ -34,10 +34,57 @@ bool takes_tensor(const TypeName& type) {
          (type.name == "Union" && std::any_of(type.arguments.begin(), type.arguments.end(), takes_tensor));
 }
 
+const Class* named_tuple(const ScriptModule& module, const TypeName& type) {
+  const auto found = module.classes.find(type.name);
+  return found != module.classes.end() && found->second.kind == Class::Kind::kNamedTuple ? &found->second : nullptr;
+}
+
+/// The own names of all that could become an input. Only specs tell how long a list without an example is.
+class OwnNames {
+ public:
+  OwnNames(const ScriptModule& module, size_t longest_list) : module_(module), longest_list_(longest_list) {}
+
+  void add(const TypeName& declared, const Data* example, const std::string& name) {
+    const Nested nested;
+    kContainerLength.check(++visits_);
+    const TypeName& type = declared.name == "Optional" ? argument_of(declared, 0) : declared;
+    if (takes_tensor(type) || number_dtype(type) || (example != nullptr && example->kind == Data::Kind::kTensor)) {
+      return names.push_back(name);
+    }
+    if (example != nullptr && example->kind == Data::Kind::kDict) {
+      for (size_t i = 0; i + 1 < example->items.size(); i += 2) {
+        add(argument_of(type, 1), example->items[i + 1].get(), name + "_" + text_of(plain_item(*example->items[i])));
+      }
+      return;
+    }
+    const Class* named = named_tuple(module_, type);
+    const size_t count = example != nullptr ? example->items.size() : declared_length(type, named);
+    for (size_t i = 0; i < count; ++i) {
+      const bool has_field = named != nullptr && i < named->fields.size();
+      add(has_field ? named->fields[i].second : argument_of(type, i),
+          example != nullptr ? example->items[i].get() : nullptr,
+          name + "_" + (has_field ? named->fields[i].first : std::to_string(i)));
+    }
+  }
+
+  std::vector<std::string> names;
+
+ private:
+  size_t declared_length(const TypeName& type, const Class* named) const {
+    if (named != nullptr) return named->fields.size();
+    if (type.name == "List") return argument_of(type, 0).name == "Tensor" ? longest_list_ : 0;
+    return type.name == "Tuple" ? type.arguments.size() : 0;
+  }
+
+  const ScriptModule& module_;
+  size_t longest_list_;
+  int64_t visits_ = 0;
+};
+
 class InputMaker {
  public:
-  InputMaker(const ScriptModule& module, const Function& method, const std::vector<InputSpec>& specs, State& state)
-      : module_(module), method_(method), specs_(specs), state_(state), names_(names_of(specs)) {}
+  InputMaker(const ScriptModule& module, const Function& method, SpecDealer specs, State& state)
+      : module_(module), method_(method), specs_(std::move(specs)), state_(state) {}
 
   /// An example gives the structure, the values of all but tensors, and the types of tensors that no spec describes.
   Item from_example(const Data& example, const TypeName& declared, const std::string& name) {
@@ -51,10 +98,11 @@ class InputMaker {
           .help("examples may hold tensors, numbers, strings, None, and lists, tuples and dicts of those");
     }
     if (is_tensor) return number_dtype(type) ? number(type, name) : tensor(name, &example);
+    if (specs_.is_named(name)) return from_type(type, name, false);
     if (example.kind == Data::Kind::kInt && type.name == "float") return static_cast<double>(example.integer);
     if (example.kind == Data::Kind::kDict) return dict_from_example(example, type, name);
     if (example.kind != Data::Kind::kList && example.kind != Data::Kind::kTuple) return plain_item(example);
-    const Class* named = named_tuple(type);
+    const Class* named = named_tuple(module_, type);
     Items items;
     for (size_t i = 0; i < example.items.size(); ++i) {
       const bool has_field = named != nullptr && i < named->fields.size();
@@ -66,32 +114,36 @@ class InputMaker {
     return is_list ? new_list(std::move(items)) : Item::tuple(std::move(items), named);
   }
 
-  /// Unset if the parameter keeps its default.
-  Item from_specs(const Parameter& parameter) {
+  /// Unset if the parameter keeps its default, as it does unless a spec names it or it `may_be_next`.
+  Item from_specs(const Parameter& parameter, bool may_be_next) {
     const TypeName& type = parameter.type.name == "Optional" ? argument_of(parameter.type, 0) : parameter.type;
     const bool takes_specs = takes_tensor(type) || number_dtype(type).has_value();
-    if (parameter.default_value && !(takes_specs && has_spec())) return Item(Item::Kind::kUnset);
+    const bool is_described = is_named(type, parameter.name) || (may_be_next && takes_specs && has_spec());
+    if (parameter.default_value && !is_described) return Item(Item::Kind::kUnset);
     return from_type(parameter.type, parameter.name, &parameter == &method_.parameters.back());
   }
 
-  void finish() const { require_all_used(specs_, used_); }
+  void finish() const { specs_.finish(); }
 
  private:
-  bool has_spec() const { return used_ < specs_.size(); }
+  bool has_spec() const { return specs_.positional_count() > 0; }
 
-  const Class* named_tuple(const TypeName& type) const {
-    const auto found = module_.classes.find(type.name);
-    return found != module_.classes.end() && found->second.kind == Class::Kind::kNamedTuple ? &found->second : nullptr;
+  /// Whether a spec names it, or a part of it.
+  bool is_named(const TypeName& type, const std::string& name) const {
+    OwnNames parts(module_, 1);
+    parts.add(type, nullptr, name);
+    return std::any_of(parts.names.begin(), parts.names.end(), [&](const auto& part) { return specs_.is_named(part); });
   }
 
   Item from_type(const TypeName& type, const std::string& name, bool is_last) {
     const Nested nested;
     if (takes_tensor(type)) return tensor(name, nullptr);
-    if (type.name == "Optional") return has_spec() ? from_type(argument_of(type, 0), name, is_last) : Item();
-    if (number_dtype(type) && has_spec()) return number(type, name);
+    const bool is_described = has_spec() || is_named(type, name);
+    if (type.name == "Optional") return is_described ? from_type(argument_of(type, 0), name, is_last) : Item();
+    if (number_dtype(type) && is_described) return number(type, name);
     Items items;
     const auto item_name = [&] { return fmt::format("{}_{}", name, items.size()); };
-    if (const Class* named = named_tuple(type)) {
+    if (const Class* named = named_tuple(module_, type)) {
       for (const auto& [field, field_type] : named->fields)
         items.push_back(from_type(field_type, name + "_" + field, false));
       return Item::tuple(std::move(items), named);
@@ -100,8 +152,9 @@ class InputMaker {
       for (const TypeName& part : type.arguments) items.push_back(from_type(part, item_name(), false));
       return Item::tuple(std::move(items));
     }
-    if (type.name != "List" || argument_of(type, 0).name != "Tensor" || !is_last || !has_spec()) throw_missing(name);
-    while (has_spec()) items.push_back(tensor(item_name(), nullptr));
+    const auto goes_on = [&] { return specs_.is_named(item_name()) || (is_last && has_spec()); };
+    if (type.name != "List" || argument_of(type, 0).name != "Tensor" || !goes_on()) throw_missing(name);
+    while (goes_on()) items.push_back(tensor(item_name(), nullptr));
     return new_list(std::move(items));
   }
 
@@ -115,15 +168,8 @@ class InputMaker {
     return new_dict(std::move(entries));
   }
 
-  InputSpec next_spec(const std::string& default_name) {
-    InputSpec spec = has_spec() ? specs_[used_] : InputSpec{};
-    ++used_;
-    if (spec.name.empty()) spec.name = names_.unique(default_name);
-    return spec;
-  }
-
   Item number(const TypeName& type, const std::string& name) {
-    const InputSpec spec = next_spec(name);
+    const InputSpec spec = specs_.take(name, number_dtype(type));
     if (!spec.axes.empty()) {
       throw Error(kBadArgument, "`{}` is a Python {}, which has no axes", name, type.name)
           .help("write {}:{}[]", spec.name, *number_dtype(type));
@@ -133,7 +179,7 @@ class InputMaker {
   }
 
   Item tensor(const std::string& name, const Data* example) {
-    const InputSpec spec = next_spec(name);
+    const InputSpec spec = specs_.take(name, example != nullptr ? std::optional(example->tensor->dtype) : std::nullopt);
     if (!spec.dtype && example == nullptr) throw_missing(name);
     ValueType type{spec.dtype ? *spec.dtype : example->tensor->dtype,
                    spec.dtype ? Shape() : to_shape(example->tensor->sizes)};
@@ -186,11 +232,9 @@ class InputMaker {
 
   const ScriptModule& module_;
   const Function& method_;
-  const std::vector<InputSpec>& specs_;
+  SpecDealer specs_;
   State& state_;
-  Names names_;
   std::map<std::string, Dim> symbols_;
-  size_t used_ = 0;
 };
 
 std::vector<DataPtr> examples_for(const ScriptModule& module, const Function& method, const DataPtr& given) {
@@ -242,15 +286,19 @@ Items script_arguments(const ScriptModule& module, const Function& method, const
                        State& state) {
   if (method.parameters.empty()) throw Error(kBadFile, "the file is damaged: the method {} has no `self`", method.name);
   const std::vector<DataPtr> examples = examples_for(module, method, options.example_inputs);
-  InputMaker maker(module, method, options.inputs, state);
+  OwnNames own(module, options.inputs.size());
+  for (size_t i = 1; i < method.parameters.size(); ++i) {
+    own.add(method.parameters[i].type, i <= examples.size() ? examples[i - 1].get() : nullptr,
+            method.parameters[i].name);
+  }
+  InputMaker maker(module, method, SpecDealer(options.inputs, own.names), state);
   Items arguments;
   for (size_t i = 1; i < method.parameters.size(); ++i) {
     const Parameter& parameter = method.parameters[i];
     if (i <= examples.size()) {
       arguments.push_back(maker.from_example(*examples[i - 1], parameter.type, parameter.name));
     } else {
-      const bool keeps_default = options.example_inputs && parameter.default_value;
-      arguments.push_back(keeps_default ? Item(Item::Kind::kUnset) : maker.from_specs(parameter));
+      arguments.push_back(maker.from_specs(parameter, /*may_be_next=*/!options.example_inputs));
     }
   }
   maker.finish();
