@@ -24,6 +24,10 @@ add_library(internals INTERFACE)
 target_include_directories(internals INTERFACE include src "${PROJECT_BINARY_DIR}/generated")
 target_link_libraries(internals INTERFACE dependencies)
 
+# Sends calls of std::__glibcxx_assert_fail to src/support/contained.cc.
+set(assert_fail _ZSt21__glibcxx_assert_failPKciS0_S0_)
+target_link_options(dependencies INTERFACE LINKER:--wrap=${assert_fail} LINKER:--undefined=__wrap_${assert_fail})
+
 add_library(library STATIC ${library_sources})
 target_link_libraries(library PRIVATE internals)
 group_by_folder(library)

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "misspellings.h"
 #include "option_flags.h"
 
 namespace pt2onnx::cli {
@@ -23,8 +24,9 @@ Exit status: 0 done; 1 the model cannot be converted; 2 bad arguments, or a file
 cannot be read or written; 3 an internal error.)";
 
 constexpr const char* kConvertExamples =
-    R"(A SPEC is NAME, or NAME:DTYPE[DIMS] with PyTorch's name for the dtype. Each of DIMS is a number
-or the name of a dynamic axis. The k-th --input describes the k-th tensor of the flattened inputs.
+    R"(A SPEC is NAME, or NAME:DTYPE[DIMS] with PyTorch's name for the dtype. Each of DIMS is a number,
+the name of a dynamic axis, or ? for one of its own. A SPEC with the name of one of the model's
+inputs describes that input; the others describe the remaining tensors in order.
 A .pt2 knows its inputs: there a SPEC renames one, or names or pins its dynamic axes.
 TorchScript records no shapes, so it needs SPECs or --example-inputs.
 
@@ -58,7 +60,9 @@ void add_convert(CLI::App& app, Arguments& arguments) {
   CLI::App& command =
       add_command(app, "convert", "Convert a saved PyTorch model to ONNX", Command::kConvert, arguments);
   command.footer(kConvertExamples);
-  command.add_option("-o,--output", arguments.output, "The file to write (default: MODEL, ending in .onnx)")
+  command
+      .add_option("-o,--output", arguments.output,
+                  "The file to write, or - for standard output (default: MODEL, ending in .onnx)")
       ->check(not_empty)
       ->option_text("OUT");
   add_model(command, arguments);
@@ -112,6 +116,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   app.footer(kOverview);
 
   try {
+    reject_misread(words);
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command (convert, inspect, ops or verify)");
   } catch (const CLI::CallForHelp&) {
@@ -119,9 +124,11 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   } catch (const CLI::CallForVersion&) {
     return {.command = Command::kShowText, .text = app.version() + '\n'};
   } catch (const CLI::ParseError& error) {
-    return {.command = Command::kUsageError, .json = asks_for_json, .text = error.what()};
+    return {
+        .command = Command::kUsageError, .json = asks_for_json, .text = error.what(), .advice = usage_advice(words)};
   }
   if (arguments.output.empty()) arguments.output = std::filesystem::path(arguments.model).replace_extension(".onnx");
+  if (arguments.output == "-") arguments.output = "/dev/stdout";
   return arguments;
 }
 

@@ -20,6 +20,7 @@ struct Arguments {
   bool quiet = false;
   bool json = false;
   std::string text;  // The help or version to show, or what is wrong with the arguments.
+  std::string advice;
 };
 
 Arguments parse_arguments(int argc, const char* const* argv);

@@ -1,4 +1,6 @@
+#include <cerrno>
 #include <cstdio>
+#include <system_error>
 
 #include "arguments.h"
 #include "compile/report.h"
@@ -12,15 +14,21 @@
 namespace pt2onnx::cli {
 namespace {
 
-void print(const std::string& text, std::FILE* stream = stdout) {
-  std::fwrite(text.data(), 1, text.size(), stream);
-  std::fflush(stream);
+bool print(const std::string& text, std::FILE* stream) {
+  return std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
+}
+
+/// Prints the result, then the diagnostics, and gives the exit status.
+int conclude(const std::string& result, Report report = {}) {
+  if (!print(result, stdout)) {
+    record(Error(kBadFile, "cannot write to standard output: {}", std::generic_category().message(errno)), report);
+  }
+  for (const Report::Diagnostic& diagnostic : report.diagnostics) print(to_text(diagnostic), stderr);
+  return static_cast<int>(report.status);
 }
 
 int finish(const Report& report, const Arguments& arguments, const std::string& summary = "") {
-  print(arguments.json ? to_json(report) : summary);
-  for (const Report::Diagnostic& diagnostic : report.diagnostics) print(to_text(diagnostic), stderr);
-  return static_cast<int>(report.status);
+  return conclude(arguments.json ? to_json(report) : summary, report);
 }
 
 int fail(const Error& error, const Arguments& arguments) {
@@ -39,9 +47,20 @@ Report convert_with_progress(const Arguments& arguments) {
 }
 
 int run_convert(const Arguments& arguments) {
-  survive_file_size_limit();
+  const bool is_piped = is_standard_output(arguments.output);
+  if (is_piped && arguments.json) {
+    return fail(Error(kBadArgument, "standard output cannot take both the model and --json"), arguments);
+  }
+  if (is_standard_error(arguments.output)) {
+    return fail(Error(kBadArgument, "`{}` is standard error, where messages would mix with the model", arguments.output)
+                    .help("send the model alone to a file or a pipe"),
+                arguments);
+  }
+  survive_closed_pipes();
   const Report report = convert_with_progress(arguments);
-  return finish(report, arguments, report.ok() && !arguments.quiet ? conversion_summary(report) : "");
+  const std::string summary = report.ok() && !arguments.quiet ? conversion_summary(report) : "";
+  if (is_piped) print(summary, stderr);
+  return finish(report, arguments, is_piped ? "" : summary);
 }
 
 int run_inspect(const Arguments& arguments) {
@@ -51,10 +70,9 @@ int run_inspect(const Arguments& arguments) {
 
 int run_ops(const Arguments& arguments) {
   const std::vector<CatalogEntry> operators = matching_operators(arguments.pattern);
-  print(arguments.json ? operators_as_json(operators) : operators_as_text(operators));
   if (operators.empty())
     print(fmt::format("No supported operator matches `{}`.\n", printable(arguments.pattern)), stderr);
-  return 0;
+  return conclude(arguments.json ? operators_as_json(operators) : operators_as_text(operators));
 }
 
 int run_verify(const Arguments& arguments, const std::string& invoked_as) {
@@ -63,11 +81,11 @@ int run_verify(const Arguments& arguments, const std::string& invoked_as) {
 }
 
 int explain_usage(const Arguments& arguments) {
-  return fail(Error(kBadArgument, "{}", arguments.text).help("see `pt2onnx --help` and `pt2onnx COMMAND --help`"),
-              arguments);
+  return fail(Error(kBadArgument, "{}", arguments.text).help("{}", arguments.advice), arguments);
 }
 
 int run(int argc, const char* const* argv) {
+  survive_file_size_limit();
   const Arguments arguments = parse_arguments(argc, argv);
   switch (arguments.command) {
     case Arguments::Command::kConvert:
@@ -83,8 +101,7 @@ int run(int argc, const char* const* argv) {
     case Arguments::Command::kShowText:
       break;
   }
-  print(arguments.text);
-  return 0;
+  return conclude(arguments.text);
 }
 
 }  // namespace

@@ -7,7 +7,10 @@
 #include "compile/compile.h"
 #include "compile/report.h"
 #include "compile/save.h"
+#include "compile/unused_options.h"
+#include "interruptible.h"
 #include "source.h"
+#include "support/staged_file.h"
 
 namespace pt2onnx::python {
 namespace {
@@ -41,7 +44,7 @@ InputSpec spec_of(const Input& input) {
 /// A compiled and checked model, which can be written any number of times.
 class Compiled {
  public:
-  Compiled(Source& source, const ConvertOptions& options, const Extras& extras) {
+  Compiled(Source& source, const ConvertOptions& options, const Extras& extras) : files_read_(files_read(options)) {
     report = to_json(reporting([&](Report& result) {
       CompileOptions resolved = resolve(options);
       for (const Input& input : extras.inputs) resolved.interpret.inputs.push_back(spec_of(input));
@@ -49,29 +52,42 @@ class Compiled {
       if (extras.find_result_types) resolved.custom.find_result_types = extras.find_result_types;
       resolved.custom.find_parameter_names = extras.find_parameter_names;
       if (extras.watch) resolved.custom.watched = &watched;
-      if (std::optional<OnnxModel> model = compile(source.program(), resolved, result)) {
-        if (!extras.check) model->skip_check();
-        model_.emplace(std::move(*model)).check();
-      }
+      const UnusedOptions unused(options, resolved);
+      std::optional<OnnxModel> model = compile(source.program(), resolved, result);
+      unused.warn_of_others(model, result);
+      if (!model) return;
+      if (!extras.check) model->skip_check();
+      model_.emplace(std::move(*model)).check();
     }));
   }
 
   std::string save_to(const std::filesystem::path& path, bool external_data) {
-    return to_json(reporting(
-        [&](Report& result) { result.files = save(model_.value(), path, {.external_data = external_data}, [] {}); }));
+    return interruptible({.external_data = external_data}, [&](const ConvertOptions& options) {
+      return reporting([&](Report& result) {
+        protect_inputs(files_read_, path);
+        save(
+            model_.value(), path, options, [] {}, result);
+      });
+    });
   }
 
-  /// False if the model is too large for one file.
-  bool write_to(const nb::callable& write) const {
-    const std::optional<FileContents> contents = model_.value().as_one_file();
-    if (contents) contents->write([&](std::span<const std::byte> part) { write(nb::bytes(part.data(), part.size())); });
-    return contents.has_value();
+  /// `write` keeps its own exceptions, and returns false after one.
+  std::string write_to(const std::function<bool(nb::bytes)>& write) const {
+    return to_json(reporting([&](Report&) {
+      const std::optional<FileContents> contents = model_.value().as_one_file();
+      if (!contents)
+        throw Error(kBadArgument, "a model of more than 2 GB cannot be written to a stream").help("give a path");
+      contents->write([&](std::span<const std::byte> part) {
+        if (!write(nb::bytes(part.data(), part.size()))) throw Error(kBadFile, "the stream cannot be written");
+      });
+    }));
   }
 
   std::string report;
   std::vector<WatchedCall> watched;
 
  private:
+  std::vector<std::string> files_read_;
   std::optional<OnnxModel> model_;
 };
 
@@ -79,6 +95,14 @@ std::string format_diagnostic(bool is_warning, std::string code, std::string mes
                               std::string file, int line, std::string module_path, std::string operator_name) {
   return to_text(Report::Diagnostic{is_warning, std::move(code), std::move(message), std::move(help), count,
                                     std::move(file), line, std::move(module_path), std::move(operator_name)});
+}
+
+std::string write_file(const std::filesystem::path& path, const std::string& text) {
+  return to_json(reporting([&](Report&) {
+    StagedFile file(path, std::ssize(text));
+    file.write(0, std::as_bytes(std::span(text)));
+    StagedFile::commit({&file});
+  }));
 }
 
 void bind_compiler(nb::module_& module) {
@@ -105,9 +129,10 @@ void bind_compiler(nb::module_& module) {
   module.def(
       "convert",
       [](const std::filesystem::path& model, const std::filesystem::path& output, const ConvertOptions& options) {
-        return to_json(convert(model, output, options));
+        return interruptible(options, [&](const ConvertOptions& own) { return convert(model, output, own); });
       },
       Unlocked());
+  module.def("write_file", write_file, Unlocked());
   module.def("format_diagnostic", format_diagnostic);
   module.def("version", version);
 }

@@ -9,6 +9,7 @@ import json
 import math
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,12 @@ PyTorch loads and runs MODEL, which can execute code. Use this on trusted files 
 _EPILOG = "Exit status: 0 they agree; 1 they do not; 2 bad arguments, or a file that cannot be read."
 
 
+def _tolerance(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"`{text}` is not a tolerance: give a number from 0 up")
+    return float(text)
+
+
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="pt2onnx")
     verify = parser.add_subparsers(required=True, metavar="verify").add_parser(
@@ -37,10 +44,10 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("onnx", metavar="OUT.onnx", help="its conversion")
     add("--example-inputs", metavar="FILE", default="", help="a torch.save of the argument tuple")
     add("--method", metavar="NAME", default="forward", help="the TorchScript method that was converted")
-    add("--dtype", choices=["float16"], help="as it was given to convert")
+    add("--dtype", choices=["float16", "fp16", "half"], metavar="float16", help="as it was given to convert")
     add("--lowerings", metavar="FILE", action="append", default=[], help="as for convert, to check them one by one")
     add("--library", metavar="FILE", action="append", default=[], help="a shared library or Python file with operators")
-    add("--tolerance", metavar="X", type=float, help="relative (default: 1e-3; float16 1e-2; bfloat16 5e-2)")
+    add("--tolerance", metavar="X", type=_tolerance, help="relative (default: 1e-3; float16 1e-2; bfloat16 5e-2)")
     add("--report", metavar="FILE", nargs="?", const="", help="write an HTML page (default: OUT.report.html)")
     add("--json", action="store_true", help="print the result as JSON")
     return parser.parse_args(argv)
@@ -53,8 +60,27 @@ def _load_library(path: str) -> None:
 
     try:
         runpy.run_path(path) if path.endswith(".py") else torch.ops.load_library(path)
-    except OSError as error:
+    except Exception as error:
         raise bad_argument(f"`{path}` cannot be loaded: {error}") from error
+
+
+def _data_files(path: str) -> set[str]:
+    from pt2onnx._runtime import needed
+
+    weights = needed("onnx").load(path, format="protobuf", load_external_data=False).graph.initializer
+    locations = {entry.value for weight in weights for entry in weight.external_data if entry.key == "location"}
+    return {os.path.join(os.path.dirname(path), location) for location in locations}
+
+
+def _protect_inputs(page: str, arguments: argparse.Namespace) -> None:
+    if not os.path.exists(page):
+        return
+    given = [arguments.model, arguments.onnx, arguments.example_inputs, *arguments.lowerings, *arguments.library]
+    for path in [*given, *_data_files(arguments.onnx)]:
+        if os.path.exists(path) and os.path.samefile(path, page):
+            raise bad_argument(
+                f"writing `{page}` would destroy the input `{path}`", "choose another name for the report"
+            )
 
 
 def _verify(arguments: argparse.Namespace) -> Verification:
@@ -78,10 +104,8 @@ def _verify(arguments: argparse.Namespace) -> Verification:
                 report, operators=again.operators, diagnostics=again.diagnostics, checks=again.checks
             )
         page = arguments.report or os.path.splitext(arguments.onnx)[0] + ".report.html"
-        try:
-            write_page(page, os.path.basename(arguments.onnx), report, pair.weights, verification)
-        except OSError as error:
-            raise bad_argument(f"the report cannot be written: {error}") from error
+        _protect_inputs(page, arguments)
+        write_page(page, os.path.basename(arguments.onnx), report, pair.weights, verification)
     return verification
 
 
@@ -113,11 +137,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         verification = _verify(arguments)
         status, diagnostics = int(not verification.agrees), verification.diagnostics
     except Error as error:
-        status, diagnostics = {BadInputError: 2, InternalError: 3}.get(type(error), 1), error.diagnostics
-    if arguments.json:
-        print(_as_json(status, diagnostics, verification))
-    elif verification:
-        print(verification.table(), flush=True)
+        status = 2 if isinstance(error, BadInputError) else 3 if isinstance(error, InternalError) else 1
+        diagnostics = error.diagnostics
+    except Exception as error:  # Python's own status, 1, would say that the files disagree.
+        traceback.print_exc()
+        status, diagnostics = 3, [Diagnostic("error", "internal-error", repr(error))]
+    try:
+        if arguments.json:
+            print(_as_json(status, diagnostics, verification), flush=True)
+        elif verification:
+            print(verification.table(), flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again as it exits.
+        failure = Diagnostic("error", "bad-file", f"cannot write to standard output: {error.strerror}")
+        status, diagnostics = max(status, 2), [*diagnostics, failure]
     for diagnostic in diagnostics:
         print(diagnostic, file=sys.stderr)
     return status

@@ -28,7 +28,11 @@ class Diagnostic:
     operator: str = ""
 
     def __str__(self) -> str:
-        return _core.format_diagnostic(self.severity == "warning", *astuple(self)[1:]).rstrip("\n")
+        # A file's name may hold bytes that are no text.
+        parts: list[Any] = [
+            part.encode(errors="backslashreplace").decode() if isinstance(part, str) else part for part in astuple(self)
+        ]
+        return _core.format_diagnostic(self.severity == "warning", *parts[1:]).rstrip("\n")
 
 
 class Error(Exception):

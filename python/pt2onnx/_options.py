@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import operator
 import os
@@ -50,9 +51,10 @@ def path_of(value: Any, keyword: str, help: str = "") -> str:
     if not isinstance(value, str | bytes | os.PathLike):
         raise bad_argument(f"`{keyword}` has to be a path, not a {type(value).__name__}", help)
     path = os.fsdecode(value)
-    if "\0" in path:
-        raise bad_argument(f"`{keyword}` cannot be {path!r}: no path has a null character")
-    return path
+    with contextlib.suppress(UnicodeError):
+        if b"\0" not in os.fsencode(path):
+            return path
+    raise bad_argument(f"`{keyword}` cannot be {path!r}: it has a character that no path can have")
 
 
 def _truth(value: Any, keyword: str) -> bool:

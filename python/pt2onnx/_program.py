@@ -13,10 +13,10 @@ import torch
 
 from pt2onnx import _core
 from pt2onnx._capture.captured import Captured
-from pt2onnx._errors import bad_argument
 from pt2onnx._options import Path
 from pt2onnx._report import Report, read_report
 from pt2onnx._runtime import Session, needed
+from pt2onnx._save import save
 
 if TYPE_CHECKING:
     import onnx
@@ -43,11 +43,7 @@ class ONNXProgram:
 
     def save(self, destination: Path | IO[bytes], *, external_data: bool | None = None) -> None:
         """Weights go to `destination` + ".data" if `external_data` is true or the model is past 2 GB."""
-        if isinstance(destination, str | os.PathLike):
-            read_report(self._compiled.save(os.fspath(destination), bool(external_data)))
-        elif external_data or not self._compiled.write(destination.write):
-            reason = "external data" if external_data else "a model of more than 2 GB"
-            raise bad_argument(f"{reason} cannot be written to a stream", "give a path")
+        save(self._compiled, destination, external_data=bool(external_data))
 
     @functools.cached_property
     def model_proto(self) -> onnx.ModelProto:

@@ -6,38 +6,46 @@
 #include "compile/inventory.h"
 #include "compile/report.h"
 #include "compile/save.h"
+#include "compile/unused_options.h"
 #include "interpret/survey.h"
 #include "read/read.h"
-#include "support/system.h"
+#include "support/contained.h"
 #include "support/version.h"
 
 namespace pt2onnx {
 namespace {
 
-void protect_input(const std::string& input, const std::string& output_path) {
-  for (const std::string& written : {output_path, data_path(output_path)}) {
-    if (!is_same_file(input, written)) continue;
-    throw Error(kBadArgument, "writing `{}` would destroy the input `{}`", written, input)
-        .help("choose another name for the output");
-  }
-}
-
 struct Job {
   const Program& program;
   const CompileOptions& options;
-  /// Returns once the weights are known to match their checksums, or throws.
+  const UnusedOptions& unused;
+  /// Returns once all that was read is known to be what was saved, or throws.
   FunctionRef<void()> await_weights;
+
+  std::optional<OnnxModel> compile(Report& report) const {
+    std::optional<OnnxModel> model = pt2onnx::compile(program, options, report);
+    unused.warn_of_example(program, report);
+    unused.warn_of_others(model, report);
+    return model;
+  }
 };
 
 // The checksums are verified beside the work. Damage explains any other failure, so it is reported in its place.
 Report with_model(const std::string& path, const ConvertOptions& options, FunctionRef<void(const Job&, Report&)> work) {
   return reporting([&](Report& report) {
-    const CompileOptions resolved = resolve(options);
+    CompileOptions resolved = resolve(options);
+    const UnusedOptions unused(options, resolved);
     const ModelFile file(path);
-    const std::shared_future<void> verified = std::async([&] { file.verify_weights(); });
-    const auto await_weights = [&] { verified.get(); };
-    Report result = reporting([&](Report& partial) { work({file.program(), resolved, await_weights}, partial); });
-    await_weights();
+    const std::shared_future<void> verified = std::async([&] { contained([&] { file.verify_weights(); }); });
+    const auto await_weights = [&] {
+      verified.wait();
+      file.require_unchanged();
+      verified.get();
+    };
+    Report result = reporting([&](Report& partial) {
+      work({file.program(), resolved, unused, await_weights}, partial);
+    });
+    if (result.files.empty()) await_weights();
     report = std::move(result);
   });
 }
@@ -46,16 +54,16 @@ Report with_model(const std::string& path, const ConvertOptions& options, Functi
 
 Report convert(const std::string& model_path, const std::string& output_path, const ConvertOptions& options) {
   return with_model(model_path, options, [&](const Job& job, Report& report) {
-    protect_input(model_path, output_path);
-    protect_input(options.example_inputs, output_path);
-    std::optional<OnnxModel> model = compile(job.program, job.options, report);
-    if (model) report.files = save(*model, output_path, options, job.await_weights);
+    protect_inputs({model_path}, output_path);
+    protect_inputs(files_read(options), output_path);
+    if (std::optional<OnnxModel> model = job.compile(report))
+      save(*model, output_path, options, job.await_weights, report);
   });
 }
 
 Report inspect(const std::string& model_path, const ConvertOptions& options) {
   return with_model(model_path, options, [](const Job& job, Report& report) {
-    std::optional<OnnxModel> model = compile(job.program, job.options, report);
+    std::optional<OnnxModel> model = job.compile(report);
     record_weights(job.program, report);
     if (job.program.script && report.status == Report::Status::kBadInput) {  // Usually for want of input specs.
       record_operators(operators_in_code(*job.program.script), report);

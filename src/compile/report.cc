@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "support/contained.h"
+
 namespace pt2onnx {
 
 void record(const Diagnostics::Entry& entry, const Location& where, Report& report) {
@@ -19,16 +21,20 @@ void record(const Diagnostics::Entry& entry, const Location& where, Report& repo
 
 void record(const Error& error, Report& report) { record({error}, error.location(), report); }
 
+void warn(const Error& error, Report& report) { record({error, true}, error.location(), report); }
+
 Report reporting(FunctionRef<void(Report&)> work) {
   Report report;
   try {
-    work(report);
+    contained([&] { work(report); });
   } catch (const Error& error) {
     record(error, report);
   } catch (const std::bad_alloc&) {
     record(Error(kLimitExceeded, "there is not enough memory for this model"), report);
   } catch (const std::exception& error) {
     record(Error(kInternalError, "{}", error.what()), report);
+  } catch (...) {
+    record(Error(kInternalError, "a callback threw something that is no std::exception"), report);
   }
   return report;
 }

@@ -1,37 +1,65 @@
 #include "compile/save.h"
 
 #include <atomic>
-#include <deque>
 #include <filesystem>
 #include <future>
 #include <mutex>
 
+#include "compile/report.h"
+#include "support/contained.h"
 #include "support/printable.h"
+#include "support/staged_file.h"
 #include "support/system.h"
 
 namespace pt2onnx {
 namespace {
 
-struct PlannedFile {
-  std::string path;
-  FileContents contents;
-};
+namespace fs = std::filesystem;
 
-// The data comes first, so that a model never appears before its weights.
-std::vector<PlannedFile> plan(const OnnxModel& model, const std::string& path, bool external_data) {
-  std::vector<PlannedFile> files;
-  if (std::optional<FileContents> whole = external_data ? std::nullopt : model.as_one_file()) {
-    files.push_back({path, std::move(*whole)});
-    return files;
+constexpr Code kStaleData{"stale-data"};
+
+/// A model names its data by a relative path, so the data lies beside the file itself and not beside a link to it.
+std::string data_path(const std::string& path) { return follow_links(path) + ".data"; }
+
+/// What the model calls its data. Throws unless every way to the model then leads to that data.
+std::string data_location(const std::string& path) {
+  if (is_stream(path)) {
+    throw Error(kBadArgument, "the weights need a file of their own, which cannot lie beside the stream `{}`", path)
+        .help("write to a file: external data was asked for, or the model is past 2 GB");
   }
-  const std::string location = std::filesystem::path(data_path(path)).filename().string();
+  const fs::path data = data_path(path);
+  const std::string location = data.filename();
   if (valid_utf8(location) != location) {
     throw Error(kBadArgument, "a model cannot refer to `{}`, whose name is not UTF-8", location);
   }
-  OnnxModel::WithExternalData parts = model.with_external_data(location);
-  if (parts.data.size() > 0) files.push_back({data_path(path), std::move(parts.data)});
-  files.push_back({path, std::move(parts.model)});
-  return files;
+  const auto is_data = [&](const fs::path& other) {
+    return other.filename() == location && is_same_file(other.parent_path() / ".", data.parent_path() / ".");
+  };
+  const fs::path sought = fs::path(path).replace_filename(location);
+  if (follow_links(path) == path || is_data(sought) || is_data(follow_links(sought))) return location;
+  throw Error(kBadArgument, "`{}` is a link into another folder, so a runtime that opens it would miss `{}`", path,
+              location)
+      .help("write to `{}` itself, or link its folder instead", follow_links(path));
+}
+
+struct Plan {
+  FileContents model;
+  FileContents data = {};
+};
+
+Plan plan_files(const OnnxModel& model, const std::string& path, bool external_data) {
+  if (std::optional<FileContents> whole = external_data ? std::nullopt : model.as_one_file())
+    return {std::move(*whole)};
+  OnnxModel::WithExternalData parts = model.with_external_data(data_location(path));
+  return {std::move(parts.model), std::move(parts.data)};
+}
+
+// It stays, since a copy of the earlier model may need it.
+void mention_stale_data(const std::string& path, Report& report) {
+  if (std::error_code error; is_stream(path) || !fs::exists(data_path(path), error)) return;
+  warn(Error(kStaleData, "`{}` is left from an earlier model, and this one does not use it", data_path(path))
+           .help("delete it, unless a copy of that model needs it"),
+       report);
 }
 
 // Two threads take parts in turn, so that one transposes or folds weights while the other is in the kernel. More would
@@ -55,7 +83,9 @@ void fill(StagedFile& file, const FileContents& contents, std::atomic<int64_t>& 
   };
   const auto work = [&](bool is_caller) {
     try {
-      for (size_t i = next++; i < parts.size(); i = next++) write_part(parts[i], is_caller);
+      for (size_t i = next++; i < parts.size(); i = next++) {
+        contained([&] { write_part(parts[i], is_caller); });
+      }
     } catch (...) {
       next = parts.size();
       throw;
@@ -65,35 +95,50 @@ void fill(StagedFile& file, const FileContents& contents, std::atomic<int64_t>& 
   if (parts.size() > 1 && file.takes_any_order()) helper = std::async(work, false);
   work(true);
   if (helper.valid()) helper.get();
-  show_progress();
 }
 
 }  // namespace
 
-std::vector<Report::File> save(OnnxModel& model, const std::string& path, const ConvertOptions& options,
-                               FunctionRef<void()> last_check) {
-  std::future<void> check = std::async([&] { model.check(); });
-  const std::vector<PlannedFile> files = plan(model, path, options.external_data);
+std::vector<std::string> files_read(const ConvertOptions& options) {
+  std::vector<std::string> paths = options.lowering_files;
+  paths.push_back(options.example_inputs);
+  return paths;
+}
 
-  std::deque<StagedFile> stages;
-  std::vector<StagedFile*> staged;
-  std::vector<Report::File> saved;
-  int64_t total = 0;
-  for (const PlannedFile& file : files) {
-    staged.push_back(&stages.emplace_back(file.path, file.contents.size()));
-    saved.insert(saved.begin(), {file.path, file.contents.size()});
-    total += file.contents.size();
+void protect_inputs(const std::vector<std::string>& inputs, const std::string& path) {
+  for (const std::string& input : inputs) {
+    for (const std::string& written : {path, data_path(path)}) {
+      if (!is_same_file(input, written)) continue;
+      throw Error(kBadArgument, "writing `{}` would destroy the input `{}`", written, input)
+          .help("choose another name for the output");
+    }
   }
+}
+
+void save(OnnxModel& model, const std::string& path, const ConvertOptions& options, FunctionRef<void()> last_check,
+          Report& report) {
+  std::future<void> check = std::async([&] { contained([&] { model.check(); }); });
+  Plan plan;
+  contained([&] { plan = plan_files(model, path, options.external_data); });
+  StagedFile model_file(path, plan.model.size());
+  std::optional<StagedFile> data_file;
+  if (plan.data.size() > 0) data_file.emplace(data_path(path), plan.data.size(), model_file);
 
   std::atomic<int64_t> written = 0;
   const auto show_progress = [&] {
-    if (options.progress) options.progress(written, total);
+    if (options.progress) contained([&] { options.progress(written, plan.model.size() + plan.data.size()); });
   };
-  for (size_t i = 0; i < files.size(); ++i) fill(stages[i], files[i].contents, written, show_progress);
+  if (data_file) fill(*data_file, plan.data, written, show_progress);
+  fill(model_file, plan.model, written, show_progress);
   last_check();
   check.get();
-  StagedFile::commit(staged);
-  return saved;
+  show_progress();
+  // The data comes first, so that a model never appears before its weights.
+  StagedFile::commit(data_file ? std::vector{&*data_file, &model_file} : std::vector{&model_file});
+
+  report.files = {{path, plan.model.size()}};
+  if (!data_file) return mention_stale_data(path, report);
+  report.files.push_back({data_path(path), plan.data.size()});
 }
 
 }  // namespace pt2onnx

@@ -8,12 +8,15 @@
 
 namespace pt2onnx {
 
-/// Where the weights of the model at `path` go when they are not in it.
-inline std::string data_path(const std::string& path) { return path + ".data"; }
+/// The files that a conversion with these options reads, besides the model.
+std::vector<std::string> files_read(const ConvertOptions& options);
 
-/// Checks the model and writes it, as the options' `external_data` and `progress` say. The files take their places
-/// together, after `last_check` has had its chance to throw.
-std::vector<Report::File> save(OnnxModel& model, const std::string& path, const ConvertOptions& options,
-                               FunctionRef<void()> last_check);
+/// Throws if saving a model to `path` could destroy one of the inputs.
+void protect_inputs(const std::vector<std::string>& inputs, const std::string& path);
+
+/// Checks the model and writes it, as the options' `external_data` and `progress` say, and adds the files to the
+/// report. They take their places together, after `last_check` and then `progress` have had their chance to throw.
+void save(OnnxModel& model, const std::string& path, const ConvertOptions& options, FunctionRef<void()> last_check,
+          Report& report);
 
 }  // namespace pt2onnx

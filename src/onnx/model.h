@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,7 @@ struct ModelSummary {
   std::vector<Port> inputs = {};
   std::vector<Port> outputs = {};
   std::map<std::string, int64_t> node_counts = {};  // By operator.
+  std::set<std::string> domains = {};
   int64_t weight_count = 0;
   int64_t weight_bytes = 0;
 };

@@ -93,6 +93,7 @@ class SkeletonBuilder {
     model.set_producer_name("pt2onnx");
     model.set_producer_version(kVersion);
     for (const std::string& domain : domains_) {
+      skeleton_.summary.domains.insert(domain);
       const auto custom = options_.custom_opsets.find(domain);
       onnx::OperatorSetIdProto& entry = *model.add_opset_import();
       entry.set_domain(domain);

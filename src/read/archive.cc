@@ -160,6 +160,10 @@ void Archive::verify() const {
   release();
 }
 
+void Archive::require_unchanged() const {
+  if (const MappedFile* file = zip_->file()) file->require_unchanged();
+}
+
 void Archive::release() const {
   if (const MappedFile* file = zip_->file()) file->release_all();
 }

@@ -35,6 +35,8 @@ class Archive {
   std::string_view text(std::string_view name) const;
   /// Checks every stored entry that has not been checked. Compressed ones are checked when they are inflated.
   void verify() const;
+  /// Throws if the file has been written to since it was opened.
+  void require_unchanged() const;
   /// Says that what has been read so far need not stay resident.
   void release() const;
 

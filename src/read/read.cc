@@ -48,6 +48,8 @@ void ModelFile::verify_weights() const {
   reading(path_, [&] { archive_->verify(); });
 }
 
+void ModelFile::require_unchanged() const { archive_->require_unchanged(); }
+
 DataPtr read_saved_data(const std::string& path) {
   return reading(path, [&] {
     const std::shared_ptr<const Storage> file = map_whole_file(path);

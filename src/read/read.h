@@ -18,6 +18,8 @@ class ModelFile {
   /// Checks the weights against the archive's checksums; all else was checked when it was read.
   /// It reads the whole file without keeping it resident, and may run in a thread beside the conversion.
   void verify_weights() const;
+  /// Throws if the file has been written to since it was opened. Ask after the last weight was read.
+  void require_unchanged() const;
 
  private:
   std::string path_;

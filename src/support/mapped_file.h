@@ -2,13 +2,16 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace pt2onnx {
 
-/// A file mapped read-only into memory.
+struct MappingGuard;
+
+/// A file mapped read-only into memory. If the file is cut short, its bytes read as zeros.
 class MappedFile {
  public:
   /// Throws `kBadFile`, naming the cause, if the path is not a readable regular file.
@@ -21,8 +24,14 @@ class MappedFile {
   /// Says that a part of `bytes()` need not stay in resident memory. It stays readable.
   void release(std::span<const std::byte> part) const;
   void release_all() const;
+  /// Throws `kBadFile` if the file was written to since it was mapped, so that what was read may be a mixture.
+  void require_unchanged() const;
 
  private:
+  std::string path_;
+  int descriptor_ = -1;
+  int64_t changed_at_ = 0;
+  MappingGuard* guard_ = nullptr;
   std::span<const std::byte> bytes_;
   /// The regions with parts that were given to `release` and are still resident.
   mutable std::vector<std::atomic<bool>> is_spent_;

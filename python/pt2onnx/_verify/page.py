@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import math
+import ntpath
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from html import escape
 
 import torch
 
-from pt2onnx._report import Check, Report
+from pt2onnx import _core
+from pt2onnx._errors import Diagnostic
+from pt2onnx._report import Check, Report, read_report
 from pt2onnx._tensors import dtype_name
 from pt2onnx._verify.layers import Layer
 from pt2onnx._verify.verification import Verification, printable
 
 _LISTED_WEIGHTS = 25
+#: An absolute path up to its last slash. Its folders' names may have spaces.
+_FOLDER = re.compile(r"""(?<![\w./])/(?:[^\s/"'`]+(?: [^\s/"'`]+)*/)+""")
 _STYLE = """
 :root { color-scheme: light dark; --good: #2a7de1; --bad: #d6382c; --faint: #8884 }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
@@ -27,8 +34,28 @@ svg { width: 100% } svg text { font-size: 12px; fill: currentColor } svg line { 
 """
 
 
+def _base_name(path: str) -> str:
+    """The model may have been saved on Windows."""
+    return ntpath.basename(path)
+
+
+def _without_folders(text: str) -> str:
+    """The page gets passed on, and the messages of PyTorch and ONNX Runtime name this machine's files."""
+
+    def shortened(match: re.Match[str]) -> str:
+        is_local = os.path.isdir("/" + match[0].split("/")[1])  # Names of nodes have slashes too.
+        return "" if is_local else match[0]
+
+    return _FOLDER.sub(shortened, text)
+
+
 def _text(value: object) -> str:
-    return escape(printable(str(value)))
+    return escape(printable(_without_folders(str(value))))
+
+
+def _diagnostic(item: Diagnostic) -> str:
+    lines = _without_folders(str(replace(item, file=_base_name(item.file))))
+    return f"<pre>{escape(lines)}</pre>"
 
 
 def _bytes(count: float) -> str:
@@ -46,7 +73,7 @@ def _table(title: str, heads: Sequence[str], rows: Iterable[Sequence[object]]) -
 
 
 def _place(item: Layer | Check) -> str:
-    return os.path.basename(item.file) + (f":{item.line}" if item.file and item.line else "")
+    return _base_name(item.file) + (f":{item.line}" if item.file and item.line else "")
 
 
 def _plot(layers: Sequence[Layer]) -> str:
@@ -127,9 +154,7 @@ def write_page(
     path: str, title: str, report: Report, weights: Mapping[str, torch.Tensor], verification: Verification
 ) -> None:
     verdict = "ONNX Runtime agrees with PyTorch." if verification.agrees else "Verification failed."
-    diagnostics = "".join(
-        f"<pre>{escape(str(item))}</pre>" for item in (*verification.diagnostics, *report.diagnostics)
-    )
+    diagnostics = "".join(map(_diagnostic, (*verification.diagnostics, *report.diagnostics)))
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
         f"<title>{_text(title)}: pt2onnx report</title><style>{_STYLE}</style><h1>{_text(title)}</h1>",
@@ -140,5 +165,4 @@ def write_page(
         *_contents(report, weights),
         "</html>\n",
     ]
-    with open(path, "w", encoding="utf-8") as file:
-        file.write("\n".join(parts))
+    read_report(_core.write_file(path, "\n".join(parts).encode(errors="backslashreplace").decode()))

@@ -47,6 +47,21 @@ TEST(Api, AFailureIsAReportAndLeavesNoFile) {
   EXPECT_TRUE(folder.contents().empty());
 }
 
+TEST(Api, ABrokenInvariantIsAReportAndTheLibraryGoesOn) {
+  const ScratchFolder folder;
+  const auto overrun = [](const custom::Call& call) { return custom::Fragment{.results = {call.arguments[99].value}}; };
+  const Report report = convert(kModel, folder / "out.onnx", {.lowerings = {{"aten::linear", 1, overrun}}});
+  EXPECT_EQ(report.status, Report::Status::kInternalError);
+  EXPECT_EQ(report.diagnostics.at(0).code, "internal-error");
+
+  std::optional<int64_t> nothing;
+  const auto in_mid_write = [&](int64_t written, int64_t) { *nothing += written; };
+  EXPECT_EQ(convert(kModel, folder / "out.onnx", {.progress = in_mid_write}).status, Report::Status::kInternalError);
+  EXPECT_FALSE(convert(kModel, folder / "out.onnx", {.progress = [](int64_t, int64_t) { throw 1; }}).ok());
+  EXPECT_TRUE(folder.contents().empty());
+  EXPECT_TRUE(convert(kModel, folder / "out.onnx").ok());
+}
+
 TEST(Api, ADiagnosticSaysWhatWhereAndWhatToDo) {
   const Report::Diagnostic diagnostic{false, "code", "what\nerror: forged", "how", 2, "net.py", 7, "head", "aten::f"};
   EXPECT_EQ(to_text(diagnostic),

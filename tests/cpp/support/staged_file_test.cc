@@ -1,10 +1,12 @@
+#include "support/staged_file.h"
+
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <future>
 
 #include "scratch_folder.h"
 #include "support/error.h"
-#include "support/system.h"
 
 namespace pt2onnx {
 namespace {
@@ -58,6 +60,22 @@ TEST_F(StagedFileTest, WhenOneFileFailsNoneIsReplaced) {
   std::filesystem::remove_all(folder_ / "gone");
   EXPECT_THROW(StagedFile::commit({&first, &second}), Error);
   EXPECT_EQ(folder_.contents(), before_);
+}
+
+TEST_F(StagedFileTest, PairsThatAreCommittedAtOnceDoNotMix) {
+  const auto commit_pair = [&](char letter) {
+    StagedFile model(folder_ / "old", 1);
+    StagedFile data(folder_ / "data", 1, model);
+    for (StagedFile* file : {&model, &data}) file->write(0, std::as_bytes(std::span(&letter, 1)));
+    StagedFile::commit({&data, &model});
+  };
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    std::future<void> other = std::async(std::launch::async, commit_pair, 'a');
+    commit_pair('b');
+    other.get();
+    const Files files = folder_.contents();
+    ASSERT_EQ(files.at("old"), files.at("data"));
+  }
 }
 
 }  // namespace

@@ -46,5 +46,5 @@ def test_only_the_onnx_folder_sees_libonnx_and_protobuf():
     assert {path.parts[0] for path, _ in includes("<(onnx|google)/")} == {"onnx"}
 
 
-def test_only_one_file_is_specific_to_linux():
-    assert {str(path) for path, _ in includes("<(unistd|fcntl|sys/|linux/)")} == {"support/linux.cc"}
+def test_only_one_folder_is_specific_to_linux():
+    assert {str(path.parent) for path, _ in includes("<(unistd|fcntl|sys/|linux/)")} == {"support/linux"}
