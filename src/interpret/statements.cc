@@ -3,6 +3,7 @@
 #include "interpret/builtins/builtins.h"
 #include "interpret/evaluator.h"
 #include "interpret/values/containers.h"
+#include "program/release.h"
 
 namespace pt2onnx::interpreter {
 namespace {
@@ -65,7 +66,9 @@ Evaluator::Evaluator(const Program& program, const InterpretOptions& options, St
       state_(state),
       operators_(options.hooks, program.script ? std::optional(program.script->version) : std::nullopt),
       flow_(operators_.uses),
-      tensors_(options.opaque_weights) {}
+      tensors_(options.opaque_weights) {
+  operators_.truncates_ranges = !is_release_at_least(program.torch_version, 2, 14);
+}
 
 Item Evaluator::call(const Function& function, const Items& arguments, int32_t position_shift) {
   const Nested nested;

@@ -56,6 +56,19 @@ bool is_misrecorded(const Call& call) {
          call.recorded[1]->sizes.size() == 4;
 }
 
+/// For int64 alone, PyTorch used to truncate the bounds and the step before it counted.
+void truncate_range(const Schema& schema, Operands& operands) {
+  bool is_int64 = false;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].is_none()) continue;
+    if (schema.arguments[i].is_out()) is_int64 = operands[i].value().dtype() == DType::kInt64;
+    if (schema.arguments[i].name == "dtype") is_int64 = operands[i].scalar().to_dim() == c10_number(DType::kInt64);
+  }
+  for (size_t i = 0; is_int64 && i < operands.size(); ++i) {
+    if (schema.arguments[i].type.base == SchemaType::Base::kScalar) operands[i] = operands[i].scalar().to_dim();
+  }
+}
+
 bool has_lowering(const Schema& schema) { return find_implementation(schema).has_value(); }
 
 }  // namespace
@@ -130,6 +143,7 @@ Operand OperatorCaller::lower(const BoundCall& bound, const Call& call) {
     if (std::optional<Operand> result = hooks_->lower(hooked)) return *result;
   }
   if (!implementation) throw_unsupported(schema.full_name());
+  if (truncates_ranges && schema.name == "aten::arange") truncate_range(schema, operands);
   const Operand result = dispatch(schema, *implementation, operands, recorded);
   const bool is_written =
       result.kind() == Operand::Kind::kValue && !schema.results.empty() && schema.results[0].is_written;

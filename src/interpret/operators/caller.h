@@ -24,6 +24,7 @@ class OperatorCaller {
   RecordedSizes sizes;
   std::map<std::string, OperatorUse> uses;
   std::optional<DType> autocast_dtype;
+  bool truncates_ranges = false;  // As PyTorch did before 2.14.
 
  private:
   Item call_with_schema(const Call& call);

@@ -46,8 +46,7 @@ Value arange_by(const Scalar& start, const Scalar& end, const Scalar& step, Mayb
   require(!step.is(0), "the step of a range cannot be 0");
   const bool integral = is_integral(start) && is_integral(end) && is_integral(step);
   const DType type = dtype.value_or(integral ? DType::kInt64 : DType::kFloat32);
-  // For int64 alone, PyTorch truncates all three before it counts.
-  if (type == DType::kInt64 || (is_whole(start) && is_whole(end) && is_whole(step))) {
+  if (is_whole(start) && is_whole(end) && is_whole(step)) {
     return cast(integer_range(start.to_dim(), end.to_dim(), step.to_dim()), type);
   }
   return progression(start, step, to_count(op::Ceil(steps_between(start, end, step))), type);

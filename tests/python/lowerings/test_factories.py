@@ -1,8 +1,9 @@
 """Tensors made of numbers, ranges, diagonals and triangles."""
 
+import pytest
 import torch
 
-from harness import ALL_ROUTES, boolean, case, f32, i32, i64, table
+from harness import ALL_ROUTES, boolean, case, convert, f32, i32, i64, table
 
 
 def filled(x):
@@ -82,3 +83,14 @@ test_factories = table(
     case("triangle_of_dynamic_size", lambda x: torch.triu_indices(x.size(0), 4, 1), f32("n"), routes=("traced",)),
     case("filled_diagonals", filled_diagonals, i64(9, 3)),
 )
+
+
+@pytest.mark.parametrize(("route", "is_new"), [("pt2", True), ("pt2", False), ("traced", False), ("scripted", False)])
+def test_int64_ranges_follow_the_release_that_saved_them(route, is_new):
+    if is_new != (torch.__version__ >= "2.14"):
+        pytest.skip("the other PyTorch runs it")
+
+    def halves(x):
+        return torch.arange(0, x.size(0) / 2, dtype=torch.int64), torch.arange(0.5, 4.7, 1.5, dtype=torch.int64)
+
+    convert(halves, f32("n"), route=route, sizes={"n": (7, 9, 4)})

@@ -1,7 +1,8 @@
+import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import case, f32, i64, refusal, table
+from harness import case, convert, f32, i64, refusal, table
 
 
 def reduced(*losses):
@@ -47,5 +48,11 @@ test_losses = table(
 )
 
 
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="its export records a wrong shape")
+def test_the_loss_of_a_single_sample():
+    convert(reduced(F.multi_margin_loss), f32(4), i64(low=0, high=4))
+
+
+@pytest.mark.skipif(torch.__version__ >= "2.14", reason="2.13 is the one known to get it wrong")
 def test_refuses_a_loss_whose_shape_the_export_got_wrong():
     assert "batch axis" in refusal(reduced(F.multi_margin_loss), f32(4), i64(low=0, high=4))
