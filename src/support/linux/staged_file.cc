@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <system_error>
 #include <thread>
@@ -63,9 +63,20 @@ class FolderTurn {
   int descriptor_;
 };
 
-bool is_empty_file(const std::string& path) {
+/// Whether someone may read the file through a descriptor, and would not see another that took its name. Whoever made
+/// an empty file, as `mkstemp` does, is taken to.
+bool is_held_open(const std::string& path) {
   struct stat status {};
-  return lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
+  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+  if (status.st_size == 0) return true;
+  std::error_code error;
+  for (fs::directory_iterator entry("/proc/self/fd", error), end; entry != end; entry.increment(error)) {
+    const int descriptor = std::atoi(entry->path().filename().c_str());
+    struct stat held {};
+    if (fstat(descriptor, &held) != 0 || held.st_dev != status.st_dev || held.st_ino != status.st_ino) continue;
+    if ((fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDWR) return true;
+  }
+  return false;
 }
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : fs::path("."); }
@@ -159,7 +170,7 @@ void StagedFile::commit(const std::vector<StagedFile*>& files) {
   for (StagedFile* file : files) {
     if (file->last_byte_) file->write_all(file->size_ - 1, {&*file->last_byte_, 1});  // It may wait for the reader.
   }
-  const bool takes_steps = files.size() > 1 || is_empty_file(files.front()->target_);
+  const bool takes_steps = files.size() > 1 || is_held_open(files.front()->target_);
   std::optional<FolderTurn> turn;
   if (takes_steps) turn.emplace(folder_of(files.front()->target_));
   const SignalsHeld held;
@@ -187,7 +198,7 @@ void StagedFile::finish_stage() {
 // A swap can be undone, and leaves the slow work of freeing the old file until every new one is in place.
 void StagedFile::put_in_place(bool has_turn) {
   if (state_ != State::kStaged) return;
-  if (has_turn && is_empty_file(target_)) return copy_into_target();
+  if (has_turn && is_held_open(target_)) return copy_into_target();
   if (swap_files(stage_, target_)) {
     state_ = State::kSwapped;
     return;
@@ -197,11 +208,10 @@ void StagedFile::put_in_place(bool has_turn) {
   stage_.clear();
 }
 
-// Whoever made an empty file, as `mkstemp` does, may hold it open, and would not see one that took its name.
 void StagedFile::copy_into_target() {
-  state_ = State::kCopied;
-  descriptor_ = open(target_.c_str(), O_WRONLY | O_CLOEXEC);
+  descriptor_ = open(target_.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
   if (descriptor_ < 0) fail(errno);
+  state_ = State::kCopied;
   chmod(stage_.c_str(), S_IRUSR);
   const int source = open(stage_.c_str(), O_RDONLY | O_CLOEXEC);
   if (source < 0) fail(errno);

@@ -53,6 +53,9 @@ def test_an_open_temporary_file_sees_the_model(program):
     with tempfile.NamedTemporaryFile() as file:
         program.save(file.name)
         assert onnx.load_from_string(file.read()) == program.model_proto
+        pt2onnx.export(nn.ReLU(), (torch.ones(1),), file.name)
+        file.seek(0)
+        assert [node.op_type for node in onnx.load_from_string(file.read()).graph.node] == ["Relu"]
 
 
 def test_a_stream_that_fails_is_a_bad_input(program):
