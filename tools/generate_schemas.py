@@ -10,8 +10,8 @@ TABLE = Path(__file__).resolve().parent.parent / "src/program/aten_schemas.txt"
 NAMESPACES = {"aten", "prim", "prims", "quantized", "quantized_decomposed", "torchvision"}
 #: Importing these registers further operators.
 EXTENSIONS = ["torchvision", "torch.ao.quantization.fx._decomposed"]
-#: Operators of libraries that we do not depend on. They sort after the others.
-FOREIGN = ["transformers::grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor"]
+#: Lines that are kept as they are: of libraries that we do not depend on, and of PyTorch releases that had XNNPACK.
+FOREIGN_NAMESPACES = ("transformers::", "prepacked::")
 TRAINING_ONLY = re.compile(r"backward|_jvp|::_test_|::_fused_(adam|sgd|adagrad)|::_amp_|MKLDNN")
 OTHER_TYPES = re.compile(r"\b(Dict|RRef|Future|Await)\(|\.\.\.")
 
@@ -35,13 +35,15 @@ def schema_lines() -> list[str]:
     for module in EXTENSIONS:
         importlib.import_module(module)
     names = {schema.name for schema in torch._C._jit_get_all_schemas()}
-    return [
+    foreign = [line for line in TABLE.read_text().splitlines() if line.startswith(FOREIGN_NAMESPACES)]
+    own = [
         str(schema) + (" #pointwise" if is_pointwise(schema) else "")
         for name in sorted(names)
         if name.split("::")[0] in NAMESPACES and not TRAINING_ONLY.search(name)
         for schema in torch._C._jit_get_schemas_for_operator(name)
         if is_wanted(schema)
-    ] + FOREIGN
+    ]
+    return sorted(own + foreign, key=lambda line: re.split(r"[.(]", line)[0])
 
 
 if __name__ == "__main__":

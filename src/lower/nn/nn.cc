@@ -14,6 +14,7 @@ void register_nn(Registry& r) {
   register_packed_sequences(r);
   register_patches(r);
   register_pooling(r);
+  register_prepacked(r);
   register_products(r);
   register_recurrent(r);
 }

@@ -18,6 +18,7 @@ void register_normalization(Registry& r);
 void register_packed_sequences(Registry& r);
 void register_patches(Registry& r);
 void register_pooling(Registry& r);
+void register_prepacked(Registry& r);
 void register_products(Registry& r);
 void register_recurrent(Registry& r);
 
