@@ -51,7 +51,10 @@ void Outputs::add_parts(const Item& result, const std::string& name) {
     outputs_.push_back({name, sequence->cell().item.value()});
   } else if (result.is(Kind::kDict)) {
     const Items& entries = entries_of(result);
-    for (size_t i = 0; i < entries.size(); i += 2) add(entries[i + 1], inner_name(name, message_of(entries[i])));
+    for (size_t i = 0; i < entries.size(); i += 2) {
+      add(entries[i + 1],
+          inner_name(name, entries[i].is(Kind::kTensor) ? std::to_string(i / 2) : message_of(entries[i])));
+    }
   } else if (result.is(Kind::kList) || result.is(Kind::kTuple)) {
     const Items items = items_of(result);
     for (size_t i = 0; i < items.size(); ++i) add(items[i], name.empty() ? "" : inner_name(name, std::to_string(i)));

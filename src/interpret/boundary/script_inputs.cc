@@ -161,9 +161,11 @@ class InputMaker {
   Item dict_from_example(const Data& example, const TypeName& type, const std::string& name) {
     Items entries;
     for (size_t i = 0; i + 1 < example.items.size(); i += 2) {
-      entries.push_back(plain_item(*example.items[i]));
-      entries.push_back(
-          from_example(*example.items[i + 1], argument_of(type, 1), name + "_" + text_of(entries.back())));
+      // A key that is a tensor is an input too, before its value.
+      const Data& key = *example.items[i];
+      entries.push_back(key.tensor ? tensor(fmt::format("{}_key_{}", name, i / 2), &key) : plain_item(key));
+      const std::string part = key.tensor ? std::to_string(i / 2) : text_of(entries.back());
+      entries.push_back(from_example(*example.items[i + 1], argument_of(type, 1), name + "_" + part));
     }
     return new_dict(std::move(entries));
   }

@@ -160,3 +160,18 @@ def test_one_run_lists_every_unsupported_operator(route):
 
 def test_a_plain_model_gets_no_warning():
     assert "warning" not in convert(nn.Sequential(nn.BatchNorm1d(3), nn.Dropout()), f32("n", 3)).stderr
+
+
+def test_keys_that_are_tensors_are_inputs(tmp_path):
+    def model(table: dict[Tensor, Tensor]):
+        return {key: table[key] + key for key in table}
+
+    def example():
+        return {torch.randn(1): torch.randn(2, 3), torch.randn(3): torch.randn(3)}
+
+    torch.jit.script(model).save(str(tmp_path / "model.pt"))
+    torch.save((example(),), tmp_path / "inputs.pt")
+    written = run(tmp_path / "model.pt", "--example-inputs", tmp_path / "inputs.pt")
+    assert list(signature(written.graph.input)) == ["table_key_0", "table_0", "table_key_1", "table_1"]
+    other = example()
+    assert_same(written.run(*other.items()), list(model(other).values()))
