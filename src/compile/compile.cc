@@ -49,6 +49,7 @@ class Compilation {
     if (options.target.domains.contains(kCaffe2Domain)) use_caffe2_int8();
     if (options.optimize) optimize(options.target);
     if (options.float16) use_float16(*options.float16);
+    keep_special_values(options.target);
     legalize(options.target);
     if (failed()) return;
     if (options.optimize) tidy();

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/graph.h"
+#include "graph/builder.h"
+#include "tensor/dim_expr.h"
 
 namespace pt2onnx {
 namespace {
@@ -28,10 +29,40 @@ Bounds scan(const Constant& tensor) {
   return {*low, *high};
 }
 
-Bounds bounds_of_size(Dim size) {
-  const Bounds range{static_cast<double>(size.range().min), static_cast<double>(size.range().max)};
-  if (size.is_static()) return range;
-  return {std::max(range.low, -kLargestSize), std::min(range.high, kLargestSize)};
+Bounds bounds_of_range(Range range) { return {static_cast<double>(range.min), static_cast<double>(range.max)}; }
+
+Bounds overlap(Bounds a, Bounds b) { return {std::max(a.low, b.low), std::min(a.high, b.high)}; }
+
+std::optional<Bounds> through_operator(Value value, int depth);
+Bounds bounds_of_dim(Dim dim, int depth);
+
+/// Memory limits the size of a tensor, but not an integer that is read from one.
+Bounds bounds_of_atom(const DimAtom& atom, int depth) {
+  using Kind = DimAtom::Kind;
+  const Bounds any = bounds_of(DType::kInt64);
+  if (atom.kind == Kind::kSymbol) {
+    const Builder::SymbolSource source = Builder::current().source_of(&atom);
+    if (source.kind != Builder::SymbolSource::Kind::kElement) return kIndex;
+    return depth > 0 ? through_operator(source.value, depth).value_or(any) : any;
+  }
+  if (depth <= 0) return any;
+  const Bounds both = hull(bounds_of_dim(atom.left, depth - 1), bounds_of_dim(atom.right, depth - 1));
+  const double magnitude = std::max(-both.low, both.high);
+  return atom.kind == Kind::kFloorDiv ? Bounds{-magnitude, magnitude} : hull(both, {});
+}
+
+Bounds bounds_of_dim(Dim dim, int depth) {
+  const Bounds range = bounds_of_range(dim.range());
+  if (dim.is_static()) return range;
+  Bounds sum = bounds_of_range({dim.expr()->constant, dim.expr()->constant});
+  for (const DimTerm& term : dim.expr()->terms) {
+    Bounds part = bounds_of_range({term.coefficient, term.coefficient});
+    for (const DimAtom* factor : term.factors) {
+      part = multiply(part, overlap(bounds_of_range(factor->range), bounds_of_atom(*factor, depth)));
+    }
+    sum = {sum.low + part.low, sum.high + part.high};
+  }
+  return sum.is_within(0x1p63) ? overlap(range, sum) : range;
 }
 
 template <typename Items, typename Measure>
@@ -72,6 +103,9 @@ std::optional<Bounds> through_operator(Value value, int depth) {
     case Op::kTranspose:
     case Op::kUnsqueeze:
       return input(0);
+    case Op::kQuantizeLinear:
+      if (node.find("greatest") == nullptr) return std::nullopt;
+      return Bounds{bounds_of(value.dtype()).low, static_cast<double>(node.get_int("greatest"))};
     case Op::kConstantOfShape:
       return node.find("value") != nullptr ? scan(*node.find("value")->tensor) : Bounds{};
     case Op::kConcat:
@@ -106,7 +140,9 @@ Bounds trace(Value value, int depth) {
   const Bounds any = bounds_of(value.dtype());
   if (const Constant* tensor = value.constant())
     return tensor->numel() <= kLargestScannedConstant ? scan(*tensor) : any;
-  if (const Shape* contents = value.contents()) return hull_of(*contents, bounds_of_size);
+  if (const Shape* contents = value.contents()) {
+    return hull_of(*contents, [&](Dim dim) { return bounds_of_dim(dim, depth - 1); });
+  }
   const std::optional<Bounds> found = depth > 0 ? through_operator(value, depth) : std::nullopt;
   return found && any.low <= found->low && found->high < any.high ? *found : any;
 }

@@ -4,7 +4,7 @@
 
 namespace pt2onnx {
 
-/// No tensor is taken to have more elements than this.
+/// No axis of a tensor is taken to be longer than this.
 inline constexpr double kLargestSize = 0x1p32;
 
 /// An interval that holds every element of an integer or bool tensor.

@@ -32,12 +32,19 @@ bool accumulates(Op op) {
   return is_one_of(op, {Op::kCol2Im, Op::kConv, Op::kConvTranspose, Op::kEinsum, Op::kGemm, Op::kMatMul, Op::kPow});
 }
 
+/// Whether the operator does the same to the bits of signed and of unsigned integers.
+bool ignores_sign(Op op) {
+  return is_one_of(op, {Op::kAdd, Op::kCumSum, Op::kEqual, Op::kMul, Op::kNeg, Op::kPad, Op::kReduceProd,
+                        Op::kReduceSum, Op::kSub, Op::kTrilu, Op::kWhere});
+}
+
 bool carries_exactly(DType carrier, Value value, Op op) {
   const DType dtype = value.dtype();
   if (is_floating(dtype)) return is_floating(carrier) && byte_width(carrier) >= byte_width(dtype);
   if (is_floating(carrier)) {
-    return !accumulates(op) && bounds_of(value).is_within(carrier == DType::kFloat32 ? 0x1p24 : 0x1p53);
+    return !accumulates(op) && bounds_of(value).is_within(carrier == DType::kFloat32 ? 0x1p24 : 0x1p53 - 1);
   }
+  if (dtype == DType::kUInt64 && carrier == DType::kInt64 && ignores_sign(op)) return true;
   const Bounds has = bounds_of(dtype), holds = bounds_of(carrier);
   return holds.low <= has.low && has.high <= holds.high;
 }
@@ -61,10 +68,6 @@ Choice choose(const Values& inputs, const OnnxSchema::Parameter& parameter, Op o
     if (allows(parameter, carrier) && std::all_of(inputs.begin(), inputs.end(), is_exact)) {
       return {Fit::kExact, carrier};
     }
-  }
-  if (common == DType::kUInt64 && allows(parameter, DType::kInt64)) return {Fit::kLossy, DType::kInt64};
-  for (const DType carrier : {DType::kFloat64, DType::kFloat32}) {
-    if (allows(parameter, carrier)) return {Fit::kLossy, carrier};
   }
   return {};
 }

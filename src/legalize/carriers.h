@@ -11,7 +11,7 @@ namespace pt2onnx {
 
 struct Carriers {
   /// From best to worst.
-  enum class Fit : uint8_t { kNotNeeded, kExact, kLossy, kNone };
+  enum class Fit : uint8_t { kNotNeeded, kExact, kNone };
 
   Fit fit = Fit::kNotNeeded;
   std::vector<DType> dtypes = {};  // One for each input.

@@ -13,14 +13,19 @@ namespace {
 
 constexpr Code kCannotAvoid{"cannot-avoid"};
 constexpr Code kNoKernel{"no-kernel"};
-constexpr Code kLostPrecision{"lost-precision"};
+
+[[noreturn]] void refuse_without_kernel(const Capabilities& target, std::string_view feature) {
+  throw Error(kNoKernel, "{} has no kernel for {} in opset {}, and nothing else computes the same", target.name(),
+              feature, target.opset())
+      .help("for a runtime that has one, pass --spec-only");
+}
 
 Replacement decompose(const Node& node, const Capabilities& target) {
   const std::optional<Rule>& rule = Rulebook::get().decomposition(node.op);
   return rule ? (*rule)(node, target) : Replacement{};
 }
 
-/// Replaces an operator that the target is without. Only one that merely has no kernel may stay.
+/// Replaces an operator that the target is without.
 Replacement do_without(const Node& node, const Capabilities& target) {
   Replacement parts = decompose(node, target);
   if (!parts.empty()) return parts;
@@ -28,8 +33,7 @@ Replacement do_without(const Node& node, const Capabilities& target) {
     case Availability::kAvoided:
       throw Error(kCannotAvoid, "cannot avoid {}: it has no decomposition for this use", node.op_type());
     case Availability::kNoKernel:
-      warn(Error(kNoKernel, "{} has no kernel for {} in opset {}", target.name(), node.op_type(), target.opset()));
-      return {};
+      refuse_without_kernel(target, node.op_type());
     default:
       refuse_opset(node, target, node.op_type());
   }
@@ -43,7 +47,7 @@ Replacement restrict(const Node& node, const Capabilities& target) {
   return {};
 }
 
-/// Prefers exact casts, then a decomposition, then casts that lose precision.
+/// Prefers exact casts, then a decomposition.
 Replacement fit_dtypes(const Node& node, const Capabilities& target) {
   const Carriers carriers = choose_carriers(node, target);
   if (carriers.fit == Carriers::Fit::kNotNeeded) return {};
@@ -51,10 +55,9 @@ Replacement fit_dtypes(const Node& node, const Capabilities& target) {
   if (Replacement parts = decompose(node, target); !parts.empty()) return parts;
 
   const std::string feature = fmt::format("{} on {}", node.op_type(), node.input(carriers.worst_input).dtype());
-  if (carriers.fit == Carriers::Fit::kNone) refuse_opset(node, target, feature);
-  warn(Error(kLostPrecision, "the target has no {}, so it runs in {} and may lose precision", feature,
-             carriers.dtypes[carriers.worst_input]));
-  return run_as(node, carriers.dtypes);
+  const Capabilities specification({.opset = target.opset()});
+  if (choose_carriers(node, specification).fit == Carriers::Fit::kNone) refuse_opset(node, target, feature);
+  refuse_without_kernel(target, feature);
 }
 
 Replacement legalize_node(const Node& node, const Capabilities& target) {
@@ -69,8 +72,8 @@ Replacement legalize_node(const Node& node, const Capabilities& target) {
 
 void legalize(const Profile& target) {
   Builder& builder = Builder::current();
-  builder.expand_sizes();
   const Capabilities capabilities(target);
+  builder.expand_sizes();
   remove_sequences(capabilities);
   if (target.opset < 11) remove_negative_indices();
   rewrite([&](Node& node) -> Replacement {

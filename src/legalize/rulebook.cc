@@ -12,6 +12,7 @@ Rulebook all_rules() {
   register_bit_rules(rules);
   register_comparison_rules(rules);
   register_control_rules(rules);
+  register_float64_rules(rules);
   register_function_rules(rules);
   register_indexing_rules(rules);
   register_matrix_rules(rules);
@@ -57,6 +58,8 @@ void Rulebook::always(Ops ops, const Rule& rule) { restrict(ops, {std::nullopt, 
 void Rulebook::below(int opset, Ops ops, const Rule& rule) { restrict(ops, {opset, std::nullopt, rule}); }
 
 void Rulebook::for_quirk(Quirk quirk, Ops ops, const Rule& rule) { restrict(ops, {std::nullopt, quirk, rule}); }
+
+void Rulebook::decompose_when(Op op, Test test) { always({op}, decompose_if(test)); }
 
 void Rulebook::decompose_below(int opset, Op op, Test test) { below(opset, {op}, decompose_if(test)); }
 

@@ -59,6 +59,7 @@ class Rulebook {
   void below(int opset, Ops ops, const Rule& rule);
   void for_quirk(Quirk quirk, Ops ops, const Rule& rule);
   /// These use the operator's decomposition on the nodes that pass the test.
+  void decompose_when(Op op, Test test);
   void decompose_below(int opset, Op op, Test test);
   void decompose_for_quirk(Quirk quirk, Op op, Test test);
 

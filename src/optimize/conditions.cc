@@ -25,7 +25,7 @@ Values sources_of_elements(const Node& node) {
       return {node.input(1), node.input(2)};
     case Op::kRange:
       return node.input(2).known_number() > 0 ? Values{node.input(0)} : Values();
-    case Op::kReduceMax:  // PyTorch has no maximum of no floats, but `any` of nothing is one of integers.
+    case Op::kReduceMax:  // PyTorch has no maximum of no floats.
       return is_floating(node.output().dtype()) ? Values{node.input(0)} : Values();
     case Op::kExpand:
     case Op::kGather:

@@ -13,12 +13,19 @@ inline constexpr int kOldestOpset = 7;
 /// A way in which a runtime departs from the specification, or from PyTorch where the specification is silent.
 /// Each switches on the rules that work around it.
 enum class Quirk : uint8_t {
-  kIntegersThroughFloats,  // Sums, products and powers of integers are computed in float64.
-  kNarrowScatters,         // Scatters fail to reduce bools and 16-bit floats.
-  kFewOneHots,             // OneHot takes only some combinations of the dtypes that it lists.
-  kFewResizeRanks,         // Resize blends only tensors of some ranks.
-  kNarrowPoolPads,         // A pool's pads must be narrower than its kernel, even if that is dilated.
-  kUnsignedActivations,    // The integer kernels take uint8 activations.
+  kIntegersThroughFloats,   // Sums, products and powers of integers are computed in float64.
+  kNarrowScatters,          // Scatters fail to reduce bools and 16-bit floats.
+  kFewOneHots,              // OneHot takes only some combinations of the dtypes that it lists.
+  kFewResizeRanks,          // Resize blends only tensors of some ranks.
+  kNarrowPoolPads,          // A pool's pads must be narrower than its kernel, even if that is dilated.
+  kPoolsSkipSpecialValues,  // MaxPool drops NaN, and finds nothing in a window of the lowest values.
+  kSortsMisplaceNaN,        // A NaN upsets the order of TopK.
+  kRootsLoseInfinity,       // The float32 square root of infinity is NaN.
+  kPoolsAbsorbZeros,        // A Pad of zeros is merged into the pool after it, whose own pads are no zeros.
+  kFloat32Fusions,          // The optimiser fuses steps of other dtypes into kernels that are only right for float32.
+  kSaturatingProducts,      // Products of 8-bit activations and int8 weights are added up in pairs, in 16 bits.
+  kRoundedActivations,      // A product with 8-bit weights has its float operand rounded to 8 bits too.
+  kUnsignedActivations,     // The integer kernels take uint8 activations.
 };
 
 /// What a file is written for. By default that is the specification alone.
@@ -35,7 +42,7 @@ struct Profile {
 /// The domain of Caffe2's Int8 operators.
 inline constexpr std::string_view kCaffe2Domain = "caffe2";
 
-/// The default: standard operators, as ONNX Runtime's CPU provider runs them correctly.
+/// The default: standard operators, as ONNX Runtime's CPU provider runs them correctly from release 1.20 on.
 Profile onnxruntime_profile();
 
 }  // namespace pt2onnx

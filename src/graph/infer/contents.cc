@@ -6,6 +6,7 @@
 #include "graph/builder.h"
 #include "graph/fold.h"
 #include "graph/infer/infer.h"
+#include "tensor/dim_expr.h"
 
 namespace pt2onnx {
 namespace {
@@ -26,11 +27,19 @@ Dim remainder(const Node& node, Dim a, Dim b) {
   return b != 0 && is_pythons ? mod(a, b) : Dim::unknown();
 }
 
+/// Sizes are taken to fit in 32 bits. An integer that is read from a tensor may be anything.
+bool is_size(Dim a) {
+  const std::vector<const DimAtom*> symbols = symbols_in({a});
+  const auto is_element = [](const DimAtom* symbol) {
+    return Builder::current().source_of(symbol).kind == Builder::SymbolSource::Kind::kElement;
+  };
+  return a.range().min >= 0 && a.range().max == INT64_MAX && std::none_of(symbols.begin(), symbols.end(), is_element);
+}
+
 Dim converted(Dim a, DType to) {
   if (to == DType::kBool) return decided(known_ne(a, 0), a == 0);
-  const bool is_size = a.range().min >= 0 && a.range().max == INT64_MAX;  // Taken to fit in 32 bits, as runtimes do.
   const bool fits = a.range().min >= INT32_MIN && a.range().max <= INT32_MAX;
-  return to == DType::kInt64 || (to == DType::kInt32 && (fits || is_size)) ? a : Dim::unknown();
+  return to == DType::kInt64 || (to == DType::kInt32 && (fits || is_size(a))) ? a : Dim::unknown();
 }
 
 /// One element of an element-wise operator's result. An operand that is not known is `Dim::unknown()`.

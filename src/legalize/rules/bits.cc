@@ -44,11 +44,10 @@ Value bit_shift(const Node& node) {
   return as_result_of(node, x);
 }
 
-/// The bits of the two's complement, lowest first, along a new last axis.
-Value bits_of(Value x) {
-  const Value places = powers_of_two(iota(0, 8 * byte_width(x.dtype())), DType::kUInt64);
-  const Value shifted = unsqueeze(cast(cast(x, DType::kInt64), DType::kUInt64), {-1}) / places;
-  return cast(shifted - shifted / 2 * 2, DType::kInt64);
+/// The lowest bits of the two's complement, along a new last axis. The sign of an int64 is not among them.
+Value bits_of(Value x, Value places) {
+  const Value shifted = unsqueeze(x - cast(x < 0, DType::kInt64) * INT64_MIN, {-1}) / places;
+  return shifted - shifted / 2 * 2;
 }
 
 bool is_low_mask(Value mask) {
@@ -59,8 +58,12 @@ bool is_low_mask(Value mask) {
 Value common_bits(Value a, Value b) {
   if (is_low_mask(a)) std::swap(a, b);
   if (is_low_mask(b)) return op::Mod(cast(a, DType::kInt64), cast(b, DType::kInt64) + 1);
-  const Value places = powers_of_two(iota(0, 8 * byte_width(a.dtype())), DType::kInt64);
-  return reduce_sum(bits_of(a) * bits_of(b) * places, {-1});
+  const int64_t width = 8 * byte_width(a.dtype());
+  const Value places = powers_of_two(iota(0, std::min(width, kWordBits - 1)), DType::kInt64);
+  a = cast(a, DType::kInt64);
+  b = cast(b, DType::kInt64);
+  const Value low = reduce_sum(bits_of(a, places) * bits_of(b, places) * places, {-1});
+  return width < kWordBits ? low : low + cast((a < 0) & (b < 0), DType::kInt64) * INT64_MIN;
 }
 
 Value bitwise(const Node& node) {

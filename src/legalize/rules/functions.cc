@@ -42,7 +42,7 @@ Value gelu(Value x, const Node& node) {
 Value error_function(const Node& node) {
   constexpr std::array kCoefficients{1.41899767e-07, -5.66912535e-06, 8.76404024e-05, -0.000619790802,
                                      -0.00019182575, 0.102769054,     1.12837927};
-  if (node.input(0).dtype() == DType::kFloat64) return {};
+  if (node.input(0).dtype() == DType::kFloat64) return float64_erf(node.input(0));
   const Value x = clamped(cast(node.input(0), DType::kFloat32), -4, 4);
   const Value square = x * x;
   Value sum = Scalar(kCoefficients.front()).as(x.dtype());
@@ -57,23 +57,51 @@ Value hyperbolic_cosine(Value x) {
 
 Value hyperbolic_sine(Value x) { return op::Tanh(x) * hyperbolic_cosine(x); }
 
+/// From here on the area functions grow as the logarithm, and a square could overflow.
+constexpr double kHuge = 0x1p40;
+
 Value area_sine(Value x) {
-  constexpr double kHuge = 0x1p40;  // From here on asinh grows as the logarithm, and the square could overflow.
   const Value magnitude = op::Abs(x), a = clamped(magnitude, 0, kHuge);
   const Value moderate = log_one_plus(a + a * a / (op::Sqrt(a * a + 1) + 1));
   return op::Sign(x) * (moderate + op::Log(maximum(magnitude / kHuge, 1)));
 }
 
-Value area_cosine(Value x) { return area_sine(op::Sqrt(x - 1) * op::Sqrt(x + 1)); }
+Value area_cosine(Value x) {
+  const Value a = minimum(x, kHuge);
+  return area_sine(op::Sqrt(a - 1) * op::Sqrt(a + 1)) + op::Log(maximum(x / kHuge, 1));
+}
 
 Value area_tangent(Value x) {
   const Value a = op::Abs(x);
   return op::Sign(x) * (log_one_plus(op::Abs(a * 2 / (1 - a))) * 0.5 + op::Sqrt(1 - a) * 0);  // NaN beyond 1.
 }
 
+/// Near a zero the difference cancels, and the quotient does not.
+Value cosine(Value x) {
+  const Value half = op::Sin(x * 0.5), quotient = op::Sin(x * 2) / (op::Sin(x) * 2);
+  return where(op::Abs(quotient) < 0.5, quotient, 1 - half * half * 2);
+}
+
+/// The angle in float32, less the tangent of its error, which leaves the cube of that.
+Value arc_tangent(const Node& node) {
+  if (node.input(0).dtype() != DType::kFloat64) return {};
+  const Value x = clamped(node.input(0), -0x1p100, 0x1p100);
+  const Value rough = cast(op::Atan(cast(x, DType::kFloat32)), x.dtype());
+  const Value sin = op::Sin(rough), cos = op::Cos(rough);
+  return rough - (sin - x * cos) / (cos + x * sin);
+}
+
+Value arc_sine(Value x) { return op::Atan(x / op::Sqrt((1 - x) * (1 + x))); }
+
+Value arc_cosine(Value x) { return op::Atan(op::Sqrt((1 - x) / (1 + x))) * 2; }
+
+Value exp_minus_one(Value x) {
+  return x.dtype() == DType::kFloat64 ? op::Tanh(x * 0.5) * (op::Exp(x) + 1) : op::Exp(x) - 1;
+}
+
 Value softplus(Value x) { return op::Relu(x) + log_one_plus(op::Exp(-op::Abs(x))); }
 
-Value elu(Value x, const Node& node) { return op::Relu(x) + (op::Exp(minimum(x, 0)) - 1) * node.get_float("alpha"); }
+Value elu(Value x, const Node& node) { return op::Relu(x) + exp_minus_one(minimum(x, 0)) * node.get_float("alpha"); }
 
 Value selu(Value x, const Node& node) { return elu(x, node) * node.get_float("gamma"); }
 
@@ -114,6 +142,10 @@ void register_function_rules(Rulebook& rules) {
   rules.decompose({Op::kAsinh}, formula(area_sine));
   rules.decompose({Op::kAcosh}, formula(area_cosine));
   rules.decompose({Op::kAtanh}, formula(area_tangent));
+  rules.decompose({Op::kCos}, formula(cosine));
+  rules.decompose({Op::kAtan}, arc_tangent);
+  rules.decompose({Op::kAsin}, formula(arc_sine));
+  rules.decompose({Op::kAcos}, formula(arc_cosine));
   rules.decompose({Op::kTan}, formula([](Value x) { return op::Sin(x) / op::Cos(x); }));
 
   rules.decompose({Op::kGelu}, formula(gelu));

@@ -1,5 +1,10 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
 #include "legalize/bounds.h"
 #include "legalize/rules/rules.h"
+#include "tensor/arithmetic.h"
 
 namespace pt2onnx {
 namespace {
@@ -36,10 +41,13 @@ Value integers_as_floats(const Node& node, const Capabilities& target) {
   return op::DequantizeLinear(x, Scalar(1).as(DType::kFloat32), Scalar(0).as(x.dtype()));
 }
 
-Value dequantize(const Node& node, const Capabilities& target) {
-  Value steps = integers_as_floats(node, target);
+Value scaled_steps(const Node& node, Value steps) {
   if (node.input(2)) steps = steps - parameter(node, 2, DType::kFloat32);
   return as_result_of(node, steps * parameter(node, 1, DType::kFloat32));
+}
+
+Value dequantize(const Node& node, const Capabilities& target) {
+  return scaled_steps(node, integers_as_floats(node, target));
 }
 
 Values dynamic_quantize(const Node& node) {
@@ -74,6 +82,86 @@ Value unsigned_pair(const Node& node) {
   return op::DequantizeLinear(op::QuantizeLinear(first->input(0), scale, shifted), scale, shifted);
 }
 
+/// The steps through which runtimes carry a DequantizeLinear along to the layer that it is for.
+bool moves_elements(const Node& node) {
+  constexpr std::array kMoves{Op::kFlatten, Op::kIdentity, Op::kMaxPool,   Op::kReshape,
+                              Op::kSlice,   Op::kSqueeze,  Op::kTranspose, Op::kUnsqueeze};
+  return std::count(kMoves.begin(), kMoves.end(), node.op) > 0;
+}
+
+const Node* dequantizer_of(Value x) {
+  while (moves_elements(x.node())) x = x.node().input(0);
+  return producer(x, Op::kDequantizeLinear);
+}
+
+/// The same steps as lead to `x`, from another result in place of its dequantizer's.
+Value moved_like(Value x, Value source) {
+  std::vector<const Node*> steps;
+  for (; moves_elements(x.node()); x = x.node().input(0)) steps.push_back(&x.node());
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    Values inputs = (*step)->inputs;
+    inputs[0] = source;
+    source = redo(**step, inputs);
+  }
+  return source;
+}
+
+/// Whether two of these integers, each times an activation, can add up to more than 16 bits hold.
+bool may_saturate(Value integers, double greatest_activation = UINT8_MAX) {
+  if (integers.dtype() != DType::kInt8) return false;
+  const double limit = -INT16_MIN / (2 * greatest_activation);
+  const Constant* known = integers.constant();
+  return limit < -INT8_MIN && (!known || !all_elements<double>(*known, [=](double x) { return std::abs(x) <= limit; }));
+}
+
+/// int8 plus 128, as uint8. With a zero point that is shifted alike, they stand for the same numbers.
+Value as_unsigned(Value integers) {
+  if (!integers) return Scalar(-INT8_MIN).as(DType::kUInt8);
+  if (const Node* source = producer(integers, Op::kQuantizeLinear)) {
+    return redo(*source, {source->input(0), source->input(1), as_unsigned(source->input(2))});
+  }
+  Builder& builder = Builder::current();
+  const Constant* known = integers.constant();
+  const std::string& name = integers.data().name;
+  if (!known || (!name.empty() && !builder.options().fold_weights)) {
+    return cast(cast(integers, DType::kInt32) - INT8_MIN, DType::kUInt8);
+  }
+  const Constant shifted = elementwise<int64_t>(
+      DType::kUInt8, known->sizes(), [](int64_t x) { return x - INT8_MIN; }, *known);
+  return name.empty() ? constant(shifted) : builder.add_weight(name, shifted);
+}
+
+/// The kernels for unsigned weights widen before they add.
+Value with_unsigned_weights(const Node& node) {
+  const Node* weights = dequantizer_of(node.input(1));
+  if (!weights || !dequantizer_of(node.input(0)) || !may_saturate(weights->input(0))) return {};
+  const Value scale = weights->input(1);
+  const Value zero_point = expand(as_unsigned(weights->input(2)), scale.shape());
+  Values inputs = node.inputs;
+  inputs[1] = moved_like(inputs[1], redo(*weights, {as_unsigned(weights->input(0)), scale, zero_point}));
+  return redo(node, inputs);
+}
+
+Value integer_matmul_with_unsigned_weights(const Node& node) {
+  const Value x = node.input(0);
+  if (x.dtype() != DType::kUInt8 || !may_saturate(node.input(1), bounds_of(x).high)) return {};
+  return redo(node, {x, as_unsigned(node.input(1)), node.input(2), as_unsigned(node.input(3))});
+}
+
+/// Weights that arithmetic turns into floats are not recognised as quantized, and are computed once, on loading.
+Value with_float_weights(const Node& node) {
+  const Value matrix = node.input(1);
+  const Node* weights = dequantizer_of(matrix);
+  if (!weights || dequantizer_of(node.input(0)) || weights->output().rank() != 2) return {};
+  const bool is_transposed =
+      node.op == Op::kGemm ? node.get_int("transB") != 0 : producer(matrix, Op::kTranspose) != nullptr;
+  const bool scales_rows = is_per_axis(*weights) && weights->get_int("axis") == (is_transposed ? 1 : 0);
+  if (scales_rows) return {};
+  Values inputs = node.inputs;
+  inputs[1] = moved_like(matrix, scaled_steps(*weights, cast(weights->input(0), DType::kFloat32)));
+  return redo(node, inputs);
+}
+
 }  // namespace
 
 void register_quantization_rules(Rulebook& rules) {
@@ -82,6 +170,9 @@ void register_quantization_rules(Rulebook& rules) {
   rules.decompose_below(13, Op::kQuantizeLinear, is_per_axis);
   rules.decompose_below(13, Op::kDequantizeLinear, is_per_axis);
   rules.for_quirk(Quirk::kUnsignedActivations, {Op::kDequantizeLinear}, unsigned_pair);
+  rules.for_quirk(Quirk::kSaturatingProducts, {Op::kConv, Op::kGemm, Op::kMatMul}, with_unsigned_weights);
+  rules.for_quirk(Quirk::kSaturatingProducts, {Op::kMatMulInteger}, integer_matmul_with_unsigned_weights);
+  rules.for_quirk(Quirk::kRoundedActivations, {Op::kGemm, Op::kMatMul}, with_float_weights);
   rules.decompose({Op::kDynamicQuantizeLinear}, dynamic_quantize);
   rules.decompose({Op::kMatMulInteger}, integer_matmul);
 }

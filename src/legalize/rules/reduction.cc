@@ -130,6 +130,22 @@ Values top_k_before_11(const Node& node) {
   return {op::GatherElements(x, indices, {.axis = axis}), indices};
 }
 
+/// Sorts integers that no float holds by their low half and then, since ties keep their order, by their high half.
+Values top_k_by_halves(const Node& node) {
+  constexpr int64_t kHalfWord = int64_t{1} << 32;
+  const Value x = node.input(0);
+  if (x.dtype() != DType::kInt64) return {};
+  const int64_t axis = node.get_int("axis");
+  const auto order = [&](Value keys, Value count) {
+    return Builder::current().emit_like(node, {cast(keys, DType::kFloat64), count})[1];
+  };
+  const auto pick = [&](Value from, Value index) { return op::GatherElements(from, index, {.axis = axis}); };
+  const Value low = cast(cast(x, DType::kUInt32), DType::kInt64);
+  const Value by_low = order(low, sizes({x.size(axis)}));
+  const Value indices = pick(by_low, order(pick((x - low) / kHalfWord, by_low), node.input(1)));
+  return {pick(x, indices), indices};
+}
+
 /// Before opset 10, k is an attribute, and positive.
 Values top_k_before_10(const Node& node, const Capabilities& target) {
   const Value x = node.input(0);
@@ -162,6 +178,7 @@ void register_reduction_rules(Rulebook& rules) {
   rules.decompose({Op::kGlobalAveragePool, Op::kGlobalMaxPool}, global_pool);
   rules.decompose({Op::kCumSum}, cumulative_sum);
   rules.below(12, {Op::kArgMax, Op::kArgMin}, arg_extremum_before_12);
+  rules.decompose({Op::kTopK}, top_k_by_halves);
   rules.below(11, {Op::kTopK}, top_k_before_11);
   rules.below(10, {Op::kTopK}, top_k_before_10);
 }

@@ -14,6 +14,7 @@ void register_attention_rules(Rulebook& rules);
 void register_bit_rules(Rulebook& rules);
 void register_comparison_rules(Rulebook& rules);
 void register_control_rules(Rulebook& rules);
+void register_float64_rules(Rulebook& rules);
 void register_function_rules(Rulebook& rules);
 void register_indexing_rules(Rulebook& rules);
 void register_matrix_rules(Rulebook& rules);
@@ -27,6 +28,8 @@ void register_shape_rules(Rulebook& rules);
 void register_signal_rules(Rulebook& rules);
 void register_slicing_rules(Rulebook& rules);
 void register_window_rules(Rulebook& rules);
+
+Value float64_erf(Value x);
 
 /// Narrow floats compute in float32, as a fused kernel would.
 inline Value widened(Value x) { return cast(x, computation_dtype(x.dtype())); }

@@ -1,6 +1,7 @@
-// Operators on sliding windows: the pools and Col2Im.
+// Operators on sliding windows: pools, convolutions and Col2Im.
 
 #include <algorithm>
+#include <cmath>
 
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
@@ -134,6 +135,19 @@ Values pool_before_22(const Node& node) {
   return {};
 }
 
+/// Only a Pad whose fill has no bit set is merged, and no pool's result tells -0.0 from 0.
+Values pool_apart_from_zeros(const Node& node, const Capabilities& target) {
+  const Node* pad = producer(node.input(0), Op::kPad);
+  if (!pad || pad->get_string("mode") != "constant" || !is_floating(node.input(0).dtype())) return {};
+  const double fill = pad->input(2) ? pad->input(2).known_number().value_or(1) : 0;
+  if (fill != 0 || std::signbit(fill)) return {};
+  // Before opset 11 the fill is an attribute, which is compared as a number.
+  const Value x = target.opset() < 11
+                      ? Rulebook::get().decomposition(Op::kPad).value()(*pad, target).front()
+                      : redo(*pad, {pad->input(0), pad->input(1), Scalar(-0.0).as(node.input(0).dtype())});
+  return Builder::current().emit_like(node, {x});
+}
+
 /// Adds up, for each place on an axis, the window elements that fall on it. The axis holds kernel * count of them.
 Value overlap_and_add(Value x, int64_t axis, const Slide& slide) {
   const Dim count = slide.count();
@@ -145,10 +159,9 @@ Value overlap_and_add(Value x, int64_t axis, const Slide& slide) {
   return reduce_sum(op::Gather(pad_axis(x, axis, 0, 1), index, {.axis = axis}), {axis + 1});
 }
 
-Value col_to_im(const Node& node) {
-  Value x = widened(node.input(0));
-  const Ints kernel = constant_ints(node, 2);
-  const std::vector<Slide> slides = slides_of(node, to_dims(node.input(1), {.min = 0}), kernel);
+/// Col2Im, with the strides, dilations and pads of this node.
+Value fold_columns(const Node& node, Value x, const Shape& image, const Ints& kernel) {
+  const std::vector<Slide> slides = slides_of(node, image, kernel);
   const Shape planes{x.size(0), floor_div(x.size(1), product(to_shape(kernel)))};
   Shape apart = join(planes, to_shape(kernel)), paired = planes;
   Ints order{0, 1};
@@ -159,7 +172,55 @@ Value col_to_im(const Node& node) {
   }
   x = reshape(transpose(reshape(x, apart), order), paired);
   for (int64_t i = 0; i < std::ssize(slides); ++i) x = overlap_and_add(x, kFirstSpatialAxis + i, slides[i]);
-  return as_result_of(node, x);
+  return x;
+}
+
+Value col_to_im(const Node& node) {
+  const Shape image = to_dims(node.input(1), {.min = 0});
+  return as_result_of(node, fold_columns(node, widened(node.input(0)), image, constant_ints(node, 2)));
+}
+
+Value with_bias_of(const Node& node, Value y) {
+  return as_result_of(node, node.input(2) ? y + along_axis(widened(node.input(2)), 1, y.rank()) : y);
+}
+
+/// One product for each group, whose rows are the windows.
+Value convolution(const Node& node) {
+  Value x = widened(node.input(0));
+  const Value weight = widened(node.input(1));
+  const Shape kernel = subshape(weight.shape(), kFirstSpatialAxis);
+  const Shape image = subshape(node.output().shape(), kFirstSpatialAxis);
+  const int64_t rank = std::ssize(kernel), groups = node.get_int("group");
+  const Dim batch = x.size(0), depth = weight.size(1) * product(kernel), width = floor_div(weight.size(0), groups);
+  const std::vector<Slide> slides = slides_of(node, image, Ints(kernel.size(), 1));  // For their steps and pads.
+  for (int64_t i = 0; i < rank; ++i) x = pad_axis(x, kFirstSpatialAxis + i, slides[i].before, slides[i].after);
+  for (int64_t i = rank - 1; i >= 0; --i) {
+    x = windows(x, kFirstSpatialAxis + i, image[i], slides[i].stride, kernel[i], slides[i].dilation);
+  }
+  // From [batch, group, channel, window, element, window, element...].
+  Ints order{1, 0};
+  for (int64_t i = 0; i < rank; ++i) order.push_back(3 + 2 * i);
+  for (int64_t i = 0; i <= rank; ++i) order.push_back(2 + 2 * i);
+  x = transpose(reshape(x, join({batch, groups, weight.size(1)}, subshape(x.shape(), kFirstSpatialAxis))), order);
+  const Value y = op::MatMul(reshape(x, {groups, batch * product(image), depth}),
+                             swap_axes(reshape(weight, {groups, width, depth}), 1, 2));
+  const Value planes = transpose(reshape(y, {groups, batch, product(image), width}), {1, 0, 3, 2});
+  return with_bias_of(node, reshape(planes, node.output().shape()));
+}
+
+/// Each place of the input gives a whole window, and those are added up where they overlap.
+Value transposed_convolution(const Node& node) {
+  const Value x = widened(node.input(0)), weight = widened(node.input(1));
+  const Shape kernel = subshape(weight.shape(), kFirstSpatialAxis);
+  if (!is_static(kernel)) return {};
+  const int64_t groups = node.get_int("group");
+  const Dim batch = x.size(0), places = product(subshape(x.shape(), kFirstSpatialAxis));
+  const Dim depth = floor_div(weight.size(0), groups), width = weight.size(1) * product(kernel);
+  const Value rows = transpose(reshape(x, {batch, groups, depth, places}), {1, 0, 3, 2});
+  const Value y = op::MatMul(reshape(rows, {groups, batch * places, depth}), reshape(weight, {groups, depth, width}));
+  const Value columns = transpose(reshape(y, {groups, batch, places, width}), {1, 0, 3, 2});
+  return with_bias_of(node, fold_columns(node, reshape(columns, {batch, groups * width, places}),
+                                         subshape(node.output().shape(), kFirstSpatialAxis), to_ints(kernel)));
 }
 
 }  // namespace
@@ -174,8 +235,11 @@ void register_window_rules(Rulebook& rules) {
     rules.below(10, {pool}, pool_rounding_down);
     rules.below(22, {pool}, pool_before_22);
     rules.decompose_for_quirk(Quirk::kNarrowPoolPads, pool, has_pads_as_wide_as_kernel);
+    rules.for_quirk(Quirk::kPoolsAbsorbZeros, {pool}, pool_apart_from_zeros);
   }
   rules.decompose({Op::kCol2Im}, col_to_im);
+  rules.decompose({Op::kConv}, convolution);
+  rules.decompose({Op::kConvTranspose}, transposed_convolution);
 }
 
 }  // namespace pt2onnx

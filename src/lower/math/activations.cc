@@ -117,7 +117,7 @@ void register_activations(Registry& r) {
   r.add("rrelu_with_noise_functional", rrelu_with_noise);
   r.add("elu", elu);
   r.add("celu", celu);
-  r.add("selu", [](Value x) { return op::Selu(x); });
+  r.add("selu", [](Value x) { return elu(x, 1.6732632423543772, 1.0507009873554805, 1); });
   r.add("gelu", gelu);
   r.add("sigmoid special_expit", sigmoid).promote(Promote::kFloat).complex();
   r.add("tanh prims::tanh", tanh).promote(Promote::kFloat).complex();

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "graph/approximate.h"
 #include "lower/lowering.h"
-#include "lower/math/approximate.h"
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 #include "lower/math/special.h"

@@ -111,12 +111,10 @@ void register_logical(Registry& r, const std::string& name) {
   r.add(name + " _is_" + name + "_true", [](Value x) { return logical_reduction<kReduce>(x, {}, false); }).complex();
 }
 
-Value reduce_flags(Value x, const Ints& axes, bool keep, Value (*reduce)(Value, const Ints&, bool)) {
-  const Value flags = is_nonzero(x);
+/// No elements have no greatest or least, but they have a sum.
+bool always_reduces_some(Value x, const Ints& axes) {
   const Dim count = reduced_count(x, axes);
-  if (count.is_static() && count != 0) return reduce(flags, axes, keep);
-  // No elements reduce to the least or the greatest integer, which has the right sign.
-  return reduce(cast(flags, DType::kInt32), axes, keep) > 0;
+  return count.is_static() && count != 0;
 }
 
 }  // namespace
@@ -148,9 +146,15 @@ Value mean(Value x, const Ints& axes, bool keep_axes) {
   return cast(reduce_sum(widen(x), axes, keep_axes) / count, x.dtype());
 }
 
-Value any(Value x, const Ints& axes, bool keep_axes) { return reduce_flags(x, axes, keep_axes, reduce_max); }
+Value any(Value x, const Ints& axes, bool keep_axes) {
+  return always_reduces_some(x, axes) ? reduce_max(is_nonzero(x), axes, keep_axes)
+                                      : count_nonzero(x, axes, keep_axes) > 0;
+}
 
-Value all(Value x, const Ints& axes, bool keep_axes) { return reduce_flags(x, axes, keep_axes, reduce_min); }
+Value all(Value x, const Ints& axes, bool keep_axes) {
+  if (always_reduces_some(x, axes)) return reduce_min(is_nonzero(x), axes, keep_axes);
+  return count_nonzero(~is_nonzero(x), axes, keep_axes) < 1;
+}
 
 Value count_nonzero(Value x, const Ints& axes, bool keep_axes) {
   return reduce_sum(cast(is_nonzero(x), DType::kInt64), axes, keep_axes);

@@ -154,7 +154,10 @@ Value resize(Value x, Axes axes, const Resampling& how) {
   for (const Axis& axis : axes) {
     fits = fits && fits_resize(axis, axes, how);
     has_factor = has_factor || axis.factor;
-    if (const ScaleFactor scale = scale_of(axis)) scales.push_back(*scale);
+    const ScaleFactor scale = scale_of(axis);
+    // Resize's scales are float32, whatever it blends.
+    const bool needs_digits = x.dtype() == DType::kFloat64 && !is_nearest(how.filter);
+    if (scale && (!needs_digits || *scale == static_cast<float>(*scale))) scales.push_back(*scale);
   }
   if (shape == x.shape() && !has_factor) return x;
   if (fits && scales.size() == shape.size()) {

@@ -206,8 +206,7 @@ Values adaptive_max(Value x, const Shape& counts) {
   if (product(shape) == 0) return {zeros(shape, x.dtype()), zeros(shape, DType::kInt64)};
   if (const std::optional<Slides> slides = as_slides(x, counts)) return max_over(x, *slides);
   if (product(counts) == 1) {
-    const Value position = call("argmax", {flatten_planes(x), 2}).value();
-    return {op::GlobalMaxPool(x), reshape(position, shape)};
+    return {op::GlobalMaxPool(x), reshape(place_of_maximum(flatten_planes(x)), shape)};
   }
   std::vector<Windows> axes;
   for (size_t i = 0; i < counts.size(); ++i) axes.push_back(adaptive_windows(x.shape()[i + 2], counts[i]));
@@ -258,7 +257,7 @@ Value max_unpool3d(Value x, Value indices, const Shape& output_size, Ignored /*s
 }  // namespace
 
 void register_pooling(Registry& r) {
-  constexpr std::string_view kNaN = "Whether a NaN in a window reaches the result is up to the runtime's MaxPool.";
+  constexpr std::string_view kNaN = "A NaN or -inf that comes out of a learned layer may be skipped.";
   r.add("max_pool1d", &max_pool<1>).limit(kNaN);
   r.add("max_pool2d", &max_pool<2>).limit(kNaN);
   r.add("max_pool3d", &max_pool<3>).limit(kNaN);

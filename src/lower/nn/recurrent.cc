@@ -136,7 +136,10 @@ Sequence looped_layer(Cell cell, const Sequence& in, const Directions& direction
   return out;
 }
 
-bool has_plain_weights(const CellWeights& w) { return !w.projection && !w.input.custom && !w.hidden.custom; }
+// ONNX's recurrent operators are only implemented for float32 and narrower.
+bool has_plain_weights(const CellWeights& w) {
+  return !w.projection && !w.input.custom && !w.hidden.custom && w.input.weight.dtype() != DType::kFloat64;
+}
 
 // From [time, directions, batch, size].
 Value join_directions(Value y) {

@@ -16,6 +16,13 @@ Value window_sums(Value x, int64_t axis, const Windows& windows) {
   return reduce_sum(where(is_inside, elements, 0), {axis + 1});
 }
 
+Value place_of_maximum(Value x) {
+  const Value place = op::ArgMax(x, {.axis = -1});
+  if (!is_floating(x.dtype())) return place;
+  const Value last_nan = reduce_max(where(op::IsNaN(x), arange(x.size(-1)), -1), {-1}, true);
+  return where(last_nan < 0, place, last_nan);
+}
+
 Values window_maxima(Value x, const std::vector<Windows>& axes) {
   const Shape planes = subshape(axes[0].first.shape(), 0, -1);
   const int64_t rank = std::ssize(axes);
@@ -34,10 +41,10 @@ Values window_maxima(Value x, const std::vector<Windows>& axes) {
   const Value elements = planes.empty() ? op::Gather(flatten_planes(x), listed, {.axis = 2})
                                         : op::GatherElements(flatten_planes(x), listed, {.axis = 2});
   const Shape by_window = with_spatial_shape(x, join(counts, {window_size}));
-  const Operands best = call("max.dim", {reshape(elements, by_window), -1, true}).items();
+  const Value candidates = reshape(elements, by_window);
   const Value all_positions = expand(reshape(positions, join(planes, subshape(by_window, 2))), by_window);
-  return {squeeze(best[0].value(), {-1}),
-          squeeze(op::GatherElements(all_positions, best[1].value(), {.axis = -1}), {-1})};
+  return {call("amax", {candidates, Ints{-1}}).value(),
+          squeeze(op::GatherElements(all_positions, place_of_maximum(candidates), {.axis = -1}), {-1})};
 }
 
 }  // namespace pt2onnx

@@ -24,6 +24,9 @@ struct Windows {
 /// Replaces an axis by the sums of its windows.
 Value window_sums(Value x, int64_t axis, const Windows& windows);
 
+/// Where the greatest element of the last axis is, which is kept. Unlike `argmax`, pools pick the last of several NaNs.
+Value place_of_maximum(Value x);
+
 /// The maxima of a batch's windows, one `Windows` for each spatial axis, and their flat positions within a plane.
 /// The windows are either the same for all planes or given as `[batch, channels, windows]`.
 Values window_maxima(Value x, const std::vector<Windows>& axes);

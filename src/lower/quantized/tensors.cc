@@ -2,6 +2,7 @@
 
 #include "lower/quantized/tensors.h"
 
+#include "graph/graph.h"
 #include "lower/quantized/quantized.h"
 
 namespace pt2onnx {
@@ -84,7 +85,12 @@ Quantized quantize_per_channel(Value x, Value scales, Value zero_points, int64_t
 Quantized quantize_dynamically(Value x, DType dtype, bool reduce_range) {
   if (dtype != DType::kQUInt8 && dtype != DType::kQInt8) refuse("cannot quantize dynamically to {}", dtype);
   const Grid grid = dynamic_grid(x, component_dtype(dtype), reduce_range);
-  return quantize(x, make_grid(grid.scale, grid.zero_point, dtype));
+  const Quantized result = quantize(x, make_grid(grid.scale, grid.zero_point, dtype));
+  // Half the range, and a step for the rounding of the zero point.
+  if (Node* node = reduce_range ? producer(result.integers, Op::kQuantizeLinear) : nullptr) {
+    node->set(Attribute::of("greatest", highest(result.integers.dtype()).to_dim().value() / 2 + 1));
+  }
+  return result;
 }
 
 Operands choose_qparams(Value x, bool reduce_range) {

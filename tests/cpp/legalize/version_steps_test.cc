@@ -47,6 +47,7 @@ const Reasons kOnlyMoreDTypes{
      "Transpose Unsqueeze"},
     {27, "Range"},
     {28, "BitShift Cast Compress DequantizeLinear Einsum Mod OneHot QuantizeLinear Unique"},
+    {29, "GatherND"},
 };
 
 /// The builder counts every axis from the front, and so does `respell`.
@@ -65,6 +66,7 @@ const Reasons kUnusedOptions{
     {23, "DequantizeLinear QuantizeLinear"},
     {24, "Cast"},
     {25, "Attention"},
+    {29, "Gemm ScatterElements ScatterND"},
 };
 
 const Reasons kOnlyWording{

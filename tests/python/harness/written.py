@@ -1,5 +1,6 @@
 """A file that pt2onnx wrote: its graph, and what it computes in ONNX Runtime."""
 
+import copy
 import functools
 
 import onnx
@@ -75,12 +76,21 @@ class Written:
     def op_types(self):
         return [node.op_type for node in self.nodes]
 
+    def optimized(self):
+        """The same file, to be run with all of ONNX Runtime's fusions, as it is by default."""
+        other = copy.copy(self)
+        other.session = self._session(onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL)
+        return other
+
     @functools.cached_property
     def session(self):
+        return self._session(onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC)
+
+    def _session(self, level):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.graph_optimization_level = level
         return onnxruntime.InferenceSession(self.model.SerializeToString(), options)
 
     def run(self, *args):

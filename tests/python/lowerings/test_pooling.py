@@ -74,4 +74,5 @@ test_pooling = table(
     ],
 )
 def test_common_pooling_is_one_node(layer, op_type):
-    assert convert(layer, f32("n", 2, 14, 5), route="traced").op_types == [op_type]
+    model = nn.Sequential(nn.Conv2d(2, 2, 1), layer)
+    assert convert(model, f32("n", 2, 14, 5), route="traced").op_types == ["Conv", op_type]

@@ -25,10 +25,6 @@ def logic(a, b):
     return a + b, a * b, torch.where(a, b, a[0]), a.amax(1), a < b, a.tril(), F.pad(a, (1, 1)), a.sum(0)
 
 
-def activations(x):
-    return F.elu(x), F.selu(x), F.softplus(x), F.mish(x), F.hardswish(x), F.leaky_relu(x, 0.25), x.tan(), x.sinh()
-
-
 test_carriers = table(
     typed("int8", everyday, i8("n", 4, low=-128, high=128), i8("n", 4, low=-128, high=128)),
     typed("uint8", everyday, u8("n", 4, high=256), u8("n", 4, high=256)),
@@ -38,21 +34,31 @@ test_carriers = table(
     typed("float16", everyday, f16("n", 4), f16("n", 4)),
     typed("bfloat16", everyday, bf16("n", 4), bf16("n", 4), opsets=(13, 22)),
     typed("float64", everyday, f64("n", 4), f64("n", 4), rtol=1e-12, atol=1e-12),
-    typed("float64_activations", activations, f64(20), opsets=(20,), rtol=1e-6, atol=1e-12),
     typed("bfloat16_convolution", nn.Conv1d(2, 3, 2).bfloat16(), bf16(1, 2, 5), opsets=(13, 22)),
 )
 
 test_integers_stay_exact = table(
     typed("sums", lambda x: (x.sum(), x.sum(0)), i64("n", 3, low=-(2**62), high=2**62)),
     typed("products", lambda x: (x.prod(0), x.prod(1)), i64("n", 5, low=1000, high=9999), sizes={"n": (5, 0, 1, 8)}),
+    typed("convolution", lambda x, w: F.conv1d(x, w, padding=1), i64(2, 2, 5, low=-(2**50), high=2**50), i64(3, 2, 2)),
     typed("powers", lambda x, y: (x**y, x**25), i64(20), i64(20, low=-2, high=70)),
 )
 
 
-def test_lost_precision_is_reported():
-    written = convert(nn.Conv1d(2, 3, 2).double(), f64(1, 2, 5), route="traced")
-    assert written.op_types == ["Cast", "Conv", "Cast"]
-    assert "no Conv on float64" in written.stderr
+def test_integers_that_no_float_holds_at_old_opsets():
+    def model(x, y):
+        counted = (torch.arange(3) + y.item()).cumsum(0)
+        return counted, F.pad(x, (1, 0)), *x.sort(), *x.topk(2), (y.int() + 0).long()
+
+    x = torch.tensor([2**60 + 1, -(2**62), 2**60 + 2, 2**60, -1, 2**60 - 2**32, 2**31])
+    for opset in (7, 10):
+        convert(model, x, torch.tensor(2**60 + 1), opset=opset)
+
+
+def test_what_the_runtime_cannot_compute_exactly_is_refused():
+    message = refusal(lambda x: x.sort()[0], torch.tensor([3, 1], dtype=torch.uint64))
+    assert "no-kernel" in message
+    assert "--spec-only" in message
 
 
 def test_exact_casts_are_silent():
@@ -71,9 +77,14 @@ def test_bfloat16_needs_opset_13():
 
 @pytest.mark.sweep
 def test_kernel_gaps_match_the_installed_runtime():
-    script = "import generate_kernel_gaps as tool; print(tool.table(), end='')"
+    script = "import generate_kernel_gaps as tool; print(tool.table([tool.release()]), end='')"
     fresh = subprocess.run(
         [sys.executable, "-c", script], cwd=ROOT / "tools", capture_output=True, text=True, check=True
     )
     stored = (ROOT / "src/target/onnxruntime_gaps.txt").read_text()
-    assert set(fresh.stdout.splitlines()[1:]) <= set(stored.splitlines())
+
+    def gaps(text):
+        rows = [line.split() for line in text.splitlines() if not line.startswith("#")]
+        return {(*row[:3], dtype) for row in rows for dtype in row[3:] or "*"}
+
+    assert gaps(fresh.stdout) <= gaps(stored)

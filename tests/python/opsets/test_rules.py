@@ -10,7 +10,7 @@ from torchvision import ops as vision
 
 from harness import boolean, case, f32, i32, i64, table, u8
 
-NEWEST = 28
+NEWEST = 28  # That ONNX Runtime loads.
 SPECIAL = torch.tensor([math.nan, math.inf, -math.inf, 0.0, 0.5, -0.5, 1.5, 2.5, -3.0, 1e30])
 HUGE = {"low": -(2**62), "high": 2**62}
 BOXES = torch.tensor(

@@ -4,10 +4,12 @@ import onnx
 import pytest
 import torch
 import torch.nn.functional as F
+from onnx.reference import ReferenceEvaluator
 from torch import nn
 from torchvision import ops as vision
 
-from harness import convert, f32, refusal, run_cli
+import pt2onnx
+from harness import assert_same, convert, f32, refusal, run_cli
 
 AVOIDED = {
     "Gelu,Erf,Clip": F.gelu,
@@ -28,6 +30,8 @@ AVOIDED = {
         F.adaptive_avg_pool2d(x, 1),
         F.interpolate(x, scale_factor=2),
     ),
+    "Conv,ConvTranspose": nn.Sequential(nn.Conv2d(2, 4, 2, groups=2), nn.ConvTranspose2d(4, 2, 3, 2)),
+    "Cos,Asin,Acos": lambda x: (x.cos(), x.asin(), x.acos()),
     "BatchNormalization,InstanceNormalization,Gemm": nn.Sequential(
         nn.BatchNorm2d(2), nn.InstanceNorm2d(2), nn.Flatten(), nn.Linear(32, 3)
     ),
@@ -66,6 +70,23 @@ def test_newer_opsets_keep_operators_whole():
         return F.rms_norm(F.scaled_dot_product_attention(x, x, x), [4], x[0, 0, 0])
 
     assert {"Attention", "RMSNormalization"} <= set(convert(model, f32(1, 2, 3, 4), opset=23).op_types)
+
+
+def test_the_newest_opset_of_onnx():
+    """No ONNX Runtime loads it yet, so onnx's reference evaluator runs it."""
+
+    class Model(nn.Linear):
+        def forward(self, x, index):
+            y = super().forward(x)
+            return y.index_put((index,), x[:2]), y.scatter_add(1, index[None], x), y[index, index]
+
+    model, x, index = Model(3, 3), torch.randn(3, 3), torch.tensor([2, 0])
+    opset = onnx.defs.onnx_opset_version()
+    proto = pt2onnx.export(model.eval(), (x, index), opset_version=opset).model_proto
+    onnx.checker.check_model(proto, full_check=True)
+    assert {"Gemm", "GatherND", "ScatterElements", "ScatterND"} <= {node.op_type for node in proto.graph.node}
+    results = ReferenceEvaluator(proto).run(None, {"x": x.numpy(), "index": index.numpy()})
+    assert_same(list(map(torch.tensor, results)), model(x, index))
 
 
 def test_the_specification_alone_needs_no_casts(tmp_path):

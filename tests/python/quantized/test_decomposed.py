@@ -1,10 +1,11 @@
+import onnx
 import pytest
 import torch
 import torch.ao.quantization.fx._decomposed  # It defines the operators.
 from torch import nn
 from torch.ao import quantization
 
-from harness import case, convert, f32, i8, refusal, table
+from harness import assert_same, case, convert, f32, i8, refusal, table
 from harness.quantized import fused_op_types
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -88,6 +89,46 @@ def test_a_residual_block_gets_an_integer_convolution(grid, tmp_path):
         return rounded(x + rounded(torch.conv2d(x, D.dequantize_per_channel(weight, SCALES, None, 0, *INT8))))
 
     assert "QLinearConv" in fused_op_types(convert(block, f32(1, 3, 4, 4), atol=0.051), tmp_path)
+
+
+def integer_weight_dtypes(written):
+    return {
+        weight.data_type for weight in written.graph.initializer if len(weight.dims) > 1 and weight.data_type in (2, 3)
+    }
+
+
+@pytest.mark.parametrize("zero_point", [-128, 0])
+@pytest.mark.parametrize(("greatest", "dtype"), [(127, onnx.TensorProto.UINT8), (64, onnx.TensorProto.INT8)])
+@pytest.mark.parametrize("layer", ["conv", "linear", "batched_linear"])
+def test_weights_that_could_saturate_are_unsigned(layer, greatest, dtype, zero_point):
+    """Without VNNI, ONNX Runtime adds pairs of products with int8 weights in 16 bits."""
+    weight = torch.randint(-greatest, greatest + 1, (3, 64), dtype=torch.int8)
+
+    def rounded(x, *grid):
+        return D.dequantize_per_tensor(D.quantize_per_tensor(x, *grid, *INT8), *grid, *INT8)
+
+    def model(x):
+        x = rounded(x, 1 / (127 - zero_point), zero_point)
+        w = D.dequantize_per_channel(weight[..., None] if layer == "conv" else weight, SCALES, None, 0, *INT8)
+        return rounded(torch.conv1d(x, w) if layer == "conv" else nn.functional.linear(x, w), 0.25, 1)
+
+    x = torch.rand((8, 64) if layer == "linear" else (2, 64, 64))
+    written = convert(model, x, atol=0.251)
+    assert integer_weight_dtypes(written) == {dtype}
+    assert_same(written.optimized().run(x), model(x), atol=0.251)
+
+
+@pytest.mark.parametrize("shape", [(2, 64), (2, 5, 64)])
+def test_quantized_weights_leave_a_float_input_unrounded(shape):
+    weight = torch.randint(-127, 128, (3, 64), dtype=torch.int8)
+    columns = weight.T.contiguous()
+
+    def model(x):
+        per_channel = nn.functional.linear(x, D.dequantize_per_channel(weight, SCALES, None, 0, *INT8))
+        return per_channel, x @ D.dequantize_per_tensor(columns, 0.01, 0, *INT8)
+
+    x = torch.randn(shape)
+    assert_same(convert(model, x).optimized().run(x), model(x))
 
 
 def test_refuses_an_enabled_observer():

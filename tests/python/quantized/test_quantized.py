@@ -191,7 +191,9 @@ def test_runtime_uses_integer_kernels(tmp_path):
     head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 3)
     model = quantized(stem, Residual(nn.Conv2d(4, 4, 1)), *head, shape=(2, 6, 6), qconfig=PER_CHANNEL)
     written = convert(model, f32("n", 2, 6, 6), route="traced", atol=one_step(model))
-    assert {tensor.data_type for tensor in written.graph.initializer if len(tensor.dims) > 1} == {onnx.TensorProto.INT8}
+    assert {tensor.data_type for tensor in written.graph.initializer if len(tensor.dims) > 1} == {
+        onnx.TensorProto.UINT8
+    }
     op_types = fused_op_types(written, tmp_path)
     assert op_types.count("QLinearConv") == 2
     assert not {"Conv", "Add", "Gemm"} & set(op_types)

@@ -2,7 +2,7 @@
 
 #include "graph/algebra.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx {
 
 /// A polynomial in t that equals `function` on [-1, 1] to the precision of t's dtype, float32 or float64.
 /// The function must be smooth there, and of the order of 1.
@@ -15,4 +15,4 @@ Value approximate_on_half_line(Value x) {
                      [](long double t) { return kFunction(kMiddle * (1 + t) / (1 - t)); });
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx

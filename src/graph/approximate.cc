@@ -1,12 +1,10 @@
-#include "lower/math/approximate.h"
+#include "graph/approximate.h"
 
 #include <cmath>
 #include <numbers>
 #include <vector>
 
-#include "lower/math/elementwise.h"
-
-namespace pt2onnx::math {
+namespace pt2onnx {
 namespace {
 
 /// The Chebyshev series of the interpolant, up to its last term that is not below `tolerance`.
@@ -26,7 +24,7 @@ std::vector<double> chebyshev_series(long double (*function)(long double), doubl
 
 // Clenshaw's recurrence.
 Value approximate(Value t, long double (*function)(long double t)) {
-  const std::vector<double> series = chebyshev_series(function, std::ldexp(1.0, -float_format(t.dtype()).digits));
+  const std::vector<double> series = chebyshev_series(function, t.dtype() == DType::kFloat64 ? 0x1p-53 : 0x1p-24);
   const Value twice = t * 2;
   Value previous = Scalar(0).as(t.dtype());
   Value current = Scalar(series.back()).as(t.dtype());
@@ -38,4 +36,4 @@ Value approximate(Value t, long double (*function)(long double t)) {
   return t * current + (series[0] - previous);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx
