@@ -37,6 +37,7 @@ demo: setup ## Convert a small model, or your own with MODEL=path (and ARGS='--i
 demo: export MODEL := $(MODEL)
 
 test: setup $(VENV)/test.installed $(OLD_VENV)/test.installed ## Run the C++ and Python tests
+	scripts/install-system-packages clang-format
 	cmake --build $(BUILD) -j $(JOBS) --target tests
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(call pytest)
