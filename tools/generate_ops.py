@@ -1,4 +1,4 @@
-"""Writes the typed builders of ONNX operators in src/graph from ONNX's schemas. Run it after editing OPERATORS."""
+"""Writes the typed builders of ONNX operators in src/graph from ONNX's schemas. Run it after editing TABLE."""
 
 import re
 import subprocess
@@ -7,20 +7,54 @@ from pathlib import Path
 from onnx import defs, helper
 
 PINNED_OPSET = 23
-OPERATORS = """
-    Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh Attention AveragePool BatchNormalization BitShift
-    BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast Ceil Clip Col2Im Compress Concat ConcatFromSequence
-    ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DFT DepthToSpace DequantizeLinear Div DynamicQuantizeLinear
-    Einsum Elu Equal Erf Exp Expand Flatten Floor GRU Gather GatherElements GatherND Gelu Gemm GlobalAveragePool
-    GlobalMaxPool Greater GreaterOrEqual GridSample GroupNormalization HardSigmoid HardSwish Identity
-    InstanceNormalization IsInf IsNaN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax MatMul
-    MatMulInteger Max MaxPool MaxRoiPool Min Mish Mod Mul Neg NonMaxSuppression NonZero Not OneHot Or PRelu Pad Pow
-    QuantizeLinear RMSNormalization RNN RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range
-    Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Resize RoiAlign
-    RotaryEmbedding Round STFT ScatterElements ScatterND Selu SequenceAt SequenceConstruct SequenceEmpty
-    SequenceErase SequenceInsert SequenceLength Shape Sigmoid Sign Sin Sinh Slice Softmax Softplus Split
-    SplitToSequence Sqrt Squeeze Sub Tan Tanh Tile TopK Transpose Trilu Unique Unsqueeze Where Xor
-""".split()
+TRAITS = {
+    "Elementwise": "Each element of the result depends only on the operands' elements at its place.",
+    "Picking": "Each element of the results is one of the first input's.",
+    "Reshaping": "Keeps the elements and their order, and changes only the shape.",
+    "Reduction": "Reduces the axes that its second input lists.",
+    "Layer": "Sums products of its operands: this is where the time and the weights are.",
+    "Random": "Two runs may give different results.",
+    "Moderate": "Needs no more range or digits than its operands have, so float16 serves if it serves them.",
+    "Signless": "Does the same to the bits of signed and of unsigned integers.",
+}
+#: Each operator that has a builder, under all of its traits.
+TABLE = {
+    "Elementwise": """
+        Acos Acosh And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast Ceil Cos Cosh
+        Div Exp Floor Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Log Mish Mod Not Or Pow Reciprocal Round
+        Sign Sin Sinh Softplus Sqrt Tan Xor
+    """,
+    "Elementwise Moderate": "Abs Clip Elu Erf Gelu HardSigmoid HardSwish LeakyRelu Max Min Relu Selu Sigmoid Tanh",
+    "Elementwise Moderate Signless": "Add Neg Sub Where",
+    "Elementwise Signless": "Equal Mul",
+    "Layer": "Attention Conv ConvTranspose Einsum GRU Gemm LSTM MatMul RNN",
+    "Moderate": """
+        AveragePool Concat DepthToSpace GlobalMaxPool LayerNormalization MaxPool PRelu RMSNormalization Resize
+        RotaryEmbedding
+    """,
+    "Moderate Signless": "Pad Trilu",
+    "Picking": "Identity",
+    "Picking Moderate": "Compress Expand Gather GatherElements GatherND Slice Split Tile Transpose",
+    "Picking Reshaping Moderate": "Flatten Reshape Squeeze Unsqueeze",
+    "Random": "RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
+    "Reduction": "ReduceL1 ReduceL2 ReduceMean",
+    "Reduction Moderate": "ReduceMax ReduceMin",
+    "Reduction Signless": "ReduceProd ReduceSum",
+    "Signless": "CumSum",
+    "": """
+        ArgMax ArgMin BatchNormalization Col2Im ConcatFromSequence ConstantOfShape DFT DequantizeLinear
+        DynamicQuantizeLinear GlobalAveragePool GridSample GroupNormalization InstanceNormalization LogSoftmax
+        MatMulInteger MaxRoiPool NonMaxSuppression NonZero OneHot QuantizeLinear Range RoiAlign STFT ScatterElements
+        ScatterND SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength Shape
+        Softmax SplitToSequence TopK Unique
+    """,
+}
+OPERATORS = {name: traits.split() for traits, names in TABLE.items() for name in names.split()}
+#: Integer attributes of our own, which are never written.
+NOTES = {
+    "greatest": "A bound on the results.",
+    "keeps_nan": "The result must be PyTorch's where there are NaNs or infinities.",
+}
 #: ONNX operators without a generated builder: control flow, and those that only old opsets have.
 WITHOUT_BUILDER = ["If", "Loop", "Scatter", "Upsample"]
 OUR_OWN = {
@@ -43,6 +77,7 @@ UNUSED_ATTRIBUTES = set(
 UNUSED_INPUTS = {"Attention": 4, "Pad": 3}
 TYPES = {"INT": "int64_t", "FLOAT": "double", "STRING": "std::string_view", "INTS": "Ints"}
 TYPES |= {"STRINGS": "std::vector<std::string>"}
+ATTRIBUTE_KINDS = ["Int", "Float", "String", "Ints", "Floats", "Strings", "Tensor"]
 NOTICE = "// Generated by tools/generate_ops.py from ONNX's schemas.\n\n"
 
 
@@ -90,9 +125,24 @@ def builder(name: str) -> tuple[str, str]:
     return f"{types}{result} {name}({', '.join(declared)});\n" + "\n" * bool(types), definition
 
 
+def trait_bits(name: str) -> str:
+    return str(sum(1 << list(TRAITS).index(trait) for trait in OPERATORS.get(name, [])))
+
+
+def attribute_names(operators: list[str]) -> str:
+    """For each kind of attribute, the names that it has in any version of the operators, between spaces."""
+    schemas = [schema for schema in defs.get_all_schemas_with_history() if schema.name in operators]
+    known = {
+        (a.type.name, name) for s in schemas if s.since_version <= PINNED_OPSET for name, a in s.attributes.items()
+    }
+    known |= {("INT", name) for name in NOTES}
+    lists = (" ".join(sorted(name for kind, name in known if kind == wanted.upper())) for wanted in ATTRIBUTE_KINDS)
+    return ", ".join(f'" {names} "' for names in lists)
+
+
 def main() -> None:
-    declarations, definitions = zip(*map(builder, OPERATORS), strict=True)
-    names = sorted(OPERATORS + WITHOUT_BUILDER)
+    declarations, definitions = zip(*map(builder, sorted(OPERATORS)), strict=True)
+    names = sorted([*OPERATORS, *WITHOUT_BUILDER])
     files = {
         "op_kind.h": f"""#pragma once\n\n#include <cstdint>\n#include <string_view>\n\nnamespace pt2onnx {{\n
             /// The opset whose meanings the graph's nodes have.
@@ -101,7 +151,16 @@ def main() -> None:
             // Our own, from here on.
             {"".join(f"k{name},  // {text}{chr(10)}" for name, text in OUR_OWN.items())} }};\n
             inline constexpr int kOpCount = static_cast<int>(Op::kCustom) + 1;\n
+            enum class Trait : uint8_t {{
+            {"".join(f"k{name},  // {text}{chr(10)}" for name, text in TRAITS.items())} }};\n
+            bool has_trait(Op op, Trait trait);
             std::string_view to_string(Op op);\n\n}}  // namespace pt2onnx\n""",
+        "attribute_kind.h": f"""#pragma once\n\n#include <cstdint>\n#include <string_view>\n\nnamespace pt2onnx {{\n
+            enum class AttributeKind : uint8_t {{ {", ".join(f"k{kind}" for kind in ATTRIBUTE_KINDS)} }};\n
+            /// The names of each kind, between spaces. These are our own, and are never written:
+            {"".join(f"/// `{name}`: {text}{chr(10)}" for name, text in NOTES.items())}\
+            inline constexpr std::string_view kAttributeNames[] = {{ {attribute_names(names)} }};\n
+            }}  // namespace pt2onnx\n""",
         "ops.h": f"""#pragma once\n\n#include <optional>\n#include <string>\n#include <string_view>\n
             #include "graph/value.h"\n
             /// ONNX's operators as of `kPinnedOpset`, for any dtype. The legaliser makes them fit the target.
@@ -112,6 +171,9 @@ def main() -> None:
             static constexpr std::array<std::string_view, kOpCount> kNames{{
             {", ".join(f'"{name}"' for name in [*names, *OUR_OWN])}}};
             return kNames.at(static_cast<size_t>(op)); }}\n
+            bool has_trait(Op op, Trait trait) {{
+            static constexpr std::array<uint32_t, kOpCount> kBits{{ {", ".join(map(trait_bits, names))} }};
+            return (kBits.at(static_cast<size_t>(op)) >> static_cast<int>(trait) & 1) != 0; }}\n
             namespace op {{\n\n{"".join(definitions)}}}  // namespace op\n}}  // namespace pt2onnx\n""",
     }
     folder = Path(__file__).resolve().parent.parent / "src" / "graph"

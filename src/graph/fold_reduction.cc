@@ -169,7 +169,7 @@ Folded matrix_product(const FoldedNode& n, Constant a, Constant b) {
 }
 
 Folded fold_gemm(const FoldedNode& n) {
-  const auto operand = [&](size_t index, std::string_view flag) {
+  const auto operand = [&](size_t index, IntName flag) {
     return n.node.get_int(flag) != 0 ? transposed(n.input(index), {1, 0}) : n.input(index);
   };
   if (!is_floating(n.dtype)) return std::nullopt;

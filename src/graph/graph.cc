@@ -7,8 +7,14 @@
 namespace pt2onnx {
 namespace {
 
+const Attribute* attribute_named(const Node& node, std::string_view name) {
+  const auto is_named = [&](const Attribute& attribute) { return attribute.name == name; };
+  const auto found = std::find_if(node.attributes.begin(), node.attributes.end(), is_named);
+  return found == node.attributes.end() ? nullptr : &*found;
+}
+
 const Attribute& attribute_of(const Node& node, std::string_view name, Attribute::Kind kind) {
-  const Attribute* attribute = node.find(name);
+  const Attribute* attribute = attribute_named(node, name);
   ensure(attribute != nullptr && attribute->kind == kind, "{} lacks its attribute `{}`", node.op_type(), name);
   return *attribute;
 }
@@ -102,45 +108,39 @@ bool Block::encloses(const Block* inner) const {
 
 std::string_view Node::op_type() const { return op == Op::kCustom ? custom_type : to_string(op); }
 
-const Attribute* Node::find(std::string_view name) const {
-  const auto found = std::find_if(attributes.begin(), attributes.end(), [&](const auto& a) { return a.name == name; });
-  return found == attributes.end() ? nullptr : &*found;
+const Attribute* Node::find(AttributeName<> name) const { return attribute_named(*this, name.text); }
+
+int64_t Node::get_int(IntName name) const { return attribute_of(*this, name.text, Attribute::Kind::kInt).ints.front(); }
+
+double Node::get_float(FloatName name) const {
+  return attribute_of(*this, name.text, Attribute::Kind::kFloat).floats.front();
 }
 
-int64_t Node::get_int(std::string_view name) const {
-  return attribute_of(*this, name, Attribute::Kind::kInt).ints.front();
+std::string_view Node::get_string(StringName name) const {
+  return attribute_of(*this, name.text, Attribute::Kind::kString).strings.front();
 }
 
-double Node::get_float(std::string_view name) const {
-  return attribute_of(*this, name, Attribute::Kind::kFloat).floats.front();
-}
-
-std::string_view Node::get_string(std::string_view name) const {
-  return attribute_of(*this, name, Attribute::Kind::kString).strings.front();
-}
-
-DType Node::get_dtype(std::string_view name) const {
+DType Node::get_dtype(IntName name) const {
   const std::optional<DType> dtype = dtype_from_onnx(get_int(name));
-  if (!dtype) throw Error(kInternalError, "`{}` of {} is no dtype", name, op_type());
+  if (!dtype) throw Error(kInternalError, "`{}` of {} is no dtype", name.text, op_type());
   return *dtype;
 }
 
-Ints Node::get_ints(std::string_view name) const {
-  const Attribute* attribute = find(name);
+Ints Node::get_ints(IntsName name) const {
+  const Attribute* attribute = attribute_named(*this, name.text);
   return attribute == nullptr ? Ints() : attribute->ints;
 }
 
 void Node::set(Attribute attribute) {
   // Kept in order of name, so that equal nodes have equal lists.
-  erase(attribute.name);
+  std::erase_if(attributes, [&](const Attribute& other) { return other.name == attribute.name; });
   const auto after = [&](const Attribute& other) { return other.name > attribute.name; };
   const auto place = std::find_if(attributes.begin(), attributes.end(), after);
   attributes.insert(place, std::move(attribute));
 }
 
-void Node::erase(std::string_view name) {
-  const std::string key(name);  // `name` may point into the attribute.
-  std::erase_if(attributes, [&](const Attribute& attribute) { return attribute.name == key; });
+void Node::erase(AttributeName<> name) {
+  std::erase_if(attributes, [&](const Attribute& attribute) { return attribute.name == name.text; });
 }
 
 Graph::Graph() : symbols_(std::make_unique<SymbolTable>()), blocks_(1) {}
@@ -183,11 +183,6 @@ std::optional<Ints> known_ints(Value value) {
   }
   if (value.constant() == nullptr || !is_integer(value.dtype())) return std::nullopt;
   return value.constant()->ints();
-}
-
-bool is_random(Op op) {
-  return op == Op::kRandomNormal || op == Op::kRandomNormalLike || op == Op::kRandomUniform ||
-         op == Op::kRandomUniformLike;
 }
 
 }  // namespace pt2onnx

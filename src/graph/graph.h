@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/attribute_name.h"
 #include "graph/op_kind.h"
 #include "graph/value.h"
 #include "tensor/constant.h"
@@ -17,7 +18,7 @@ namespace pt2onnx {
 class SymbolTable;
 
 struct Attribute {
-  enum class Kind : uint8_t { kInt, kFloat, kString, kInts, kFloats, kStrings, kTensor };
+  using Kind = AttributeKind;
 
   static Attribute of(std::string name, int64_t value);
   static Attribute of(std::string name, double value);
@@ -84,16 +85,20 @@ struct Node {
   Value output(size_t index = 0) const { return outputs.at(index); }
   std::string_view op_type() const;
 
-  const Attribute* find(std::string_view name) const;
-  int64_t get_int(std::string_view name) const;
-  double get_float(std::string_view name) const;
-  std::string_view get_string(std::string_view name) const;
-  DType get_dtype(std::string_view name) const;
+  const Attribute* find(AttributeName<> name) const;
+  int64_t get_int(IntName name) const;
+  double get_float(FloatName name) const;
+  std::string_view get_string(StringName name) const;
+  DType get_dtype(IntName name) const;
   /// Empty if the attribute is absent.
-  Ints get_ints(std::string_view name) const;
+  Ints get_ints(IntsName name) const;
   /// Adds the attribute, or replaces the one of its name.
   void set(Attribute attribute);
-  void erase(std::string_view name);
+  template <typename T>
+  void set(AttributeName<> name, T value) {
+    set(Attribute::of(name.text, std::move(value)));
+  }
+  void erase(AttributeName<> name);
 };
 
 /// An ONNX-level graph. It is whatever its outputs reach: there is no list of nodes to keep in order or to clean.
@@ -139,8 +144,6 @@ Node* producer(Value value, Op op);
 bool can_have_contents(const ValueType& type);
 /// The elements of an integer input that are all known numbers.
 std::optional<Ints> known_ints(Value value);
-/// Whether two runs of the operator may give different results.
-bool is_random(Op op);
 
 /// Every live node of every block, each after all that it needs, in an order that depends only on the computation.
 /// It also counts `uses`, and fills each block's `nodes`, leaving out kInput and kWeight nodes.

@@ -36,7 +36,7 @@ bool is_shareable(const Node& node) {
     const bool is_named = !node.outputs.empty() && !node.output().data().name.empty();
     return !is_named && !node.is_opaque && node.weight->byte_size() <= kLargestSharedBytes;
   }
-  return node.op != Op::kInput && node.op != Op::kCustom && node.blocks.empty() && !is_random(node.op);
+  return node.op != Op::kInput && node.op != Op::kCustom && node.blocks.empty() && !has_trait(node.op, Trait::kRandom);
 }
 
 uint64_t hash_node(const Node& node) {

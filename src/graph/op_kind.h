@@ -169,6 +169,18 @@ enum class Op : uint8_t {
 
 inline constexpr int kOpCount = static_cast<int>(Op::kCustom) + 1;
 
+enum class Trait : uint8_t {
+  kElementwise,  // Each element of the result depends only on the operands' elements at its place.
+  kPicking,      // Each element of the results is one of the first input's.
+  kReshaping,    // Keeps the elements and their order, and changes only the shape.
+  kReduction,    // Reduces the axes that its second input lists.
+  kLayer,        // Sums products of its operands: this is where the time and the weights are.
+  kRandom,       // Two runs may give different results.
+  kModerate,     // Needs no more range or digits than its operands have, so float16 serves if it serves them.
+  kSignless,     // Does the same to the bits of signed and of unsigned integers.
+};
+
+bool has_trait(Op op, Trait trait);
 std::string_view to_string(Op op);
 
 }  // namespace pt2onnx

@@ -166,6 +166,17 @@ std::string_view to_string(Op op) {
   return kNames.at(static_cast<size_t>(op));
 }
 
+bool has_trait(Op op, Trait trait) {
+  static constexpr std::array<uint32_t, kOpCount> kBits{
+      65, 1,  1,  193, 1,   0,   0,   1,  1,  1,  1,   16, 64, 0,   1,   1,  1,   1,  1,  1,  1,   65, 0,  66, 64,
+      0,  0,  16, 16,  1,   1,   128, 0,  64, 0,  1,   0,  16, 65,  129, 65, 1,   66, 70, 1,  16,  66, 66, 66, 65,
+      16, 0,  64, 1,   1,   0,   0,   65, 65, 2,  0,   0,  1,  1,   16,  64, 65,  1,  1,  1,  0,   0,  16, 0,  65,
+      64, 0,  65, 1,   1,   129, 193, 0,  0,  1,  0,   1,  64, 192, 1,   0,  64,  16, 32, 32, 32,  32, 0,  1,  8,
+      8,  72, 8,  72,  136, 136, 65,  70, 64, 0,  64,  1,  0,  0,   0,   0,  65,  0,  0,  0,  0,   0,  0,  0,  65,
+      1,  1,  1,  66,  0,   1,   66,  0,  1,  70, 193, 1,  65, 66,  0,   66, 192, 0,  70, 0,  193, 1};
+  return (kBits.at(static_cast<size_t>(op)) >> static_cast<int>(trait) & 1) != 0;
+}
+
 namespace op {
 
 Value Abs(Value x) { return Builder::current().emit(Op::kAbs, {x}).front(); }

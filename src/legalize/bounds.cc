@@ -77,6 +77,7 @@ std::optional<Bounds> through_operator(Value value, int depth) {
   const Node& node = value.node();
   const auto of = [depth](Value input) { return trace(input, depth - 1); };
   const auto input = [&](size_t index) { return of(node.input(index)); };
+  if (has_trait(node.op, Trait::kPicking)) return input(0);
   switch (node.op) {
     case Op::kArgMax:
     case Op::kArgMin:
@@ -88,21 +89,6 @@ std::optional<Bounds> through_operator(Value value, int depth) {
       return value == node.output(0) ? input(0) : kIndex;
     case Op::kCast:
       return is_floating(node.input(0).dtype()) ? std::nullopt : std::optional(input(0));
-    case Op::kCompress:
-    case Op::kExpand:
-    case Op::kFlatten:
-    case Op::kGather:
-    case Op::kGatherElements:
-    case Op::kGatherND:
-    case Op::kIdentity:
-    case Op::kReshape:
-    case Op::kSlice:
-    case Op::kSplit:
-    case Op::kSqueeze:
-    case Op::kTile:
-    case Op::kTranspose:
-    case Op::kUnsqueeze:
-      return input(0);
     case Op::kQuantizeLinear:
       if (node.find("greatest") == nullptr) return std::nullopt;
       return Bounds{bounds_of(value.dtype()).low, static_cast<double>(node.get_int("greatest"))};

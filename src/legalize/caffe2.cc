@@ -106,7 +106,7 @@ Value spatial(std::string type, const Node& node, Values parameters, Attributes 
 
 Attributes window_of(const Node& node) {
   Attributes attributes = {Attribute::of("kernels", node.get_ints("kernel_shape"))};
-  for (const char* name : {"strides", "pads", "dilations"}) {
+  for (const AttributeName<> name : std::initializer_list<AttributeName<>>{"strides", "pads", "dilations"}) {
     if (node.find(name) != nullptr) attributes.push_back(*node.find(name));
   }
   return attributes;

@@ -28,15 +28,7 @@ const OnnxSchema::Parameter* parameter_of(const Node& node, size_t input, const 
 }
 
 /// Whether the operator's integer results can outgrow its inputs, and so a float that holds the inputs.
-bool accumulates(Op op) {
-  return is_one_of(op, {Op::kCol2Im, Op::kConv, Op::kConvTranspose, Op::kEinsum, Op::kGemm, Op::kMatMul, Op::kPow});
-}
-
-/// Whether the operator does the same to the bits of signed and of unsigned integers.
-bool ignores_sign(Op op) {
-  return is_one_of(op, {Op::kAdd, Op::kCumSum, Op::kEqual, Op::kMul, Op::kNeg, Op::kPad, Op::kReduceProd,
-                        Op::kReduceSum, Op::kSub, Op::kTrilu, Op::kWhere});
-}
+bool accumulates(Op op) { return has_trait(op, Trait::kLayer) || op == Op::kCol2Im || op == Op::kPow; }
 
 bool carries_exactly(DType carrier, Value value, Op op) {
   const DType dtype = value.dtype();
@@ -44,7 +36,7 @@ bool carries_exactly(DType carrier, Value value, Op op) {
   if (is_floating(carrier)) {
     return !accumulates(op) && bounds_of(value).is_within(carrier == DType::kFloat32 ? 0x1p24 : 0x1p53 - 1);
   }
-  if (dtype == DType::kUInt64 && carrier == DType::kInt64 && ignores_sign(op)) return true;
+  if (dtype == DType::kUInt64 && carrier == DType::kInt64 && has_trait(op, Trait::kSignless)) return true;
   const Bounds has = bounds_of(dtype), holds = bounds_of(carrier);
   return holds.low <= has.low && has.high <= holds.high;
 }

@@ -20,17 +20,17 @@ const Constant* take_input(Node& node, size_t index) {
   return input.constant();
 }
 
-void move_ints(Node& node, size_t input, const char* attribute) {
-  if (const Constant* values = take_input(node, input)) node.set(Attribute::of(attribute, values->ints()));
+void move_ints(Node& node, size_t input, AttributeName<> attribute) {
+  if (const Constant* values = take_input(node, input)) node.set(attribute, values->ints());
 }
 
-void move_float(Node& node, size_t input, const char* attribute) {
-  if (const Constant* value = take_input(node, input)) node.set(Attribute::of(attribute, value->doubles().front()));
+void move_float(Node& node, size_t input, AttributeName<> attribute) {
+  if (const Constant* value = take_input(node, input)) node.set(attribute, value->doubles().front());
 }
 
 void move_axes(Node& node, size_t input, int64_t rank) {
   const Constant* axes = take_input(node, input);
-  if (axes != nullptr && axes->numel() > 0) node.set(Attribute::of("axes", wrap_axes(axes->ints(), rank)));
+  if (axes != nullptr && axes->numel() > 0) node.set("axes", wrap_axes(axes->ints(), rank));
 }
 
 void input_axes_as_attribute(Node& node) { move_axes(node, 1, node.input(0).rank()); }
@@ -42,11 +42,11 @@ void clip_before_11(Node& node) {
   move_float(node, 2, "max");
 }
 
-void dft_before_20(Node& node) { node.set(Attribute::of("axis", take_input(node, 2)->ints().front())); }
+void dft_before_20(Node& node) { node.set("axis", take_input(node, 2)->ints().front()); }
 
 void grid_sample_before_20(Node& node) {
   const std::string_view mode = node.get_string("mode");
-  if (mode != "nearest") node.set(Attribute::of("mode", std::string_view(mode == "linear" ? "bilinear" : "bicubic")));
+  if (mode != "nearest") node.set("mode", std::string_view(mode == "linear" ? "bilinear" : "bicubic"));
 }
 
 void pad_before_11(Node& node) {
@@ -63,7 +63,7 @@ void resize_before_13(Node& node) {
 
 void resize_before_11(Node& node) { node.inputs = {node.input(0), node.input(2)}; }
 
-void resize_before_9(Node& node) { node.set(Attribute::of("scales", take_input(node, 1)->doubles())); }
+void resize_before_9(Node& node) { node.set("scales", take_input(node, 1)->doubles()); }
 
 void slice_before_10(Node& node) {
   move_ints(node, 1, "starts");
@@ -74,7 +74,7 @@ void slice_before_10(Node& node) {
 
 void split_before_13(Node& node) { move_ints(node, 1, "split"); }
 
-void top_k_before_10(Node& node) { node.set(Attribute::of("k", take_input(node, 1)->ints().front())); }
+void top_k_before_10(Node& node) { node.set("k", take_input(node, 1)->ints().front()); }
 
 struct Respelling {
   Op op;

@@ -1,7 +1,6 @@
 // Pools, sorts and roots that treat NaN and the infinities as PyTorch does.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <unordered_map>
@@ -33,9 +32,7 @@ bool is_made_of_weights(Value value, int depth = 8) {
 }
 
 bool is_learned_layer(const Node& node) {
-  constexpr std::array kLayers{Op::kConv, Op::kConvTranspose, Op::kEinsum, Op::kGRU,
-                               Op::kGemm, Op::kLSTM,          Op::kMatMul, Op::kRNN};
-  return std::count(kLayers.begin(), kLayers.end(), node.op) > 0 && node.inputs.size() >= 2 &&
+  return has_trait(node.op, Trait::kLayer) && node.inputs.size() >= 2 &&
          (is_made_of_weights(node.input(1)) || is_made_of_weights(node.input(0)));
 }
 
@@ -182,7 +179,7 @@ void keep_special_values(const Profile& profile) {
     if (!is_at_risk(*node)) continue;
     const Value x = node->input(0);
     const bool is_exposed = is_floating(x.dtype()) ? sources.reach(x) : node->op == Op::kMaxPool && is_used(*node, 1);
-    if (is_exposed) node->set(Attribute::of("keeps_nan", int64_t{1}));
+    if (is_exposed) node->set("keeps_nan", int64_t{1});
     is_any_exposed = is_any_exposed || is_exposed;
   }
   if (!is_any_exposed) return;

@@ -11,36 +11,6 @@
 
 namespace pt2onnx {
 
-bool is_elementwise(Op op) {
-  switch (op) {
-    // clang-format off
-    case Op::kAbs: case Op::kAcos: case Op::kAcosh: case Op::kAdd: case Op::kAnd: case Op::kAsin: case Op::kAsinh:
-    case Op::kAtan: case Op::kAtanh: case Op::kBitShift: case Op::kBitwiseAnd: case Op::kBitwiseNot:
-    case Op::kBitwiseOr: case Op::kBitwiseXor: case Op::kCast: case Op::kCeil: case Op::kClip: case Op::kCos:
-    case Op::kCosh: case Op::kDiv: case Op::kElu: case Op::kEqual: case Op::kErf: case Op::kExp: case Op::kFloor:
-    case Op::kGelu: case Op::kGreater: case Op::kGreaterOrEqual: case Op::kHardSigmoid: case Op::kHardSwish:
-    case Op::kIsInf: case Op::kIsNaN: case Op::kLeakyRelu: case Op::kLess: case Op::kLessOrEqual: case Op::kLog:
-    case Op::kMax: case Op::kMin: case Op::kMish: case Op::kMod: case Op::kMul: case Op::kNeg: case Op::kNot:
-    case Op::kOr: case Op::kPow: case Op::kReciprocal: case Op::kRelu: case Op::kRound: case Op::kSelu:
-    case Op::kSigmoid: case Op::kSign: case Op::kSin: case Op::kSinh: case Op::kSoftplus: case Op::kSqrt:
-    case Op::kSub: case Op::kTan: case Op::kTanh: case Op::kWhere: case Op::kXor: return true;
-    // clang-format on
-    default:
-      return false;
-  }
-}
-
-bool is_reshaping(Op op) {
-  return op == Op::kReshape || op == Op::kFlatten || op == Op::kSqueeze || op == Op::kUnsqueeze;
-}
-
-bool is_rearranging(Op op) { return is_reshaping(op) || op == Op::kTranspose; }
-
-bool is_reduction(Op op) {
-  return op == Op::kReduceSum || op == Op::kReduceMean || op == Op::kReduceProd || op == Op::kReduceMax ||
-         op == Op::kReduceMin || op == Op::kReduceL1 || op == Op::kReduceL2;
-}
-
 bool has_one_use(Value value) { return value.data().uses == 1; }
 
 Node* sole_producer(Value value, Op op) { return value && has_one_use(value) ? producer(value, op) : nullptr; }
@@ -96,9 +66,9 @@ Value reapply_to(const Node& node, size_t index, Value input) {
   return reapply(node, std::move(inputs));
 }
 
-Value reapply_with(const Node& node, Values inputs, const char* attribute, int64_t value) {
+Value reapply_with(const Node& node, Values inputs, AttributeName<> attribute, int64_t value) {
   Node changed{.op = node.op, .attributes = node.attributes};
-  changed.set(Attribute::of(attribute, value));
+  changed.set(attribute, value);
   return reapply(changed, std::move(inputs));
 }
 

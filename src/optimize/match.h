@@ -10,13 +10,9 @@
 
 namespace pt2onnx {
 
-/// Each element of the result depends only on the operands' elements at its place, after broadcasting.
-bool is_elementwise(Op op);
-/// Keeps the elements and their order, and changes only the shape.
-bool is_reshaping(Op op);
-/// Reshapes or transposes.
-bool is_rearranging(Op op);
-bool is_reduction(Op op);
+inline bool is_elementwise(Op op) { return has_trait(op, Trait::kElementwise); }
+inline bool is_reshaping(Op op) { return has_trait(op, Trait::kReshaping); }
+inline bool is_rearranging(Op op) { return is_reshaping(op) || op == Op::kTranspose; }
 
 bool has_one_use(Value value);
 /// The node that computes `value`, if it is an `op` and the value has no other user.
@@ -44,7 +40,7 @@ bool is_known_before(const Shape& sizes, const Node& node);
 /// The same operator on other inputs, for one with a single output.
 Value reapply(const Node& node, Values inputs);
 Value reapply_to(const Node& node, size_t index, Value input);
-Value reapply_with(const Node& node, Values inputs, const char* attribute, int64_t value);
+Value reapply_with(const Node& node, Values inputs, AttributeName<> attribute, int64_t value);
 
 /// Puts each value in the place of its node's only result.
 void replace_results(const std::unordered_map<const Node*, Value>& replacements);

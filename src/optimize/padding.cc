@@ -55,8 +55,8 @@ Value absorb_padding(Node& node) {
   if (node.op != Op::kConv && !pool_accepts(node, *pads)) return {};
 
   Node padded{.op = node.op, .inputs = node.inputs, .attributes = node.attributes};
-  padded.set(Attribute::of("pads", *std::move(pads)));
-  if (node.op == Op::kAveragePool) padded.set(Attribute::of("count_include_pad", int64_t{1}));
+  padded.set("pads", *std::move(pads));
+  if (node.op == Op::kAveragePool) padded.set("count_include_pad", int64_t{1});
   return reapply_to(padded, 0, pad->input(0));
 }
 

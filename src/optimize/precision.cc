@@ -34,29 +34,11 @@ enum class Role : uint8_t {
 };
 
 Role role_of(const Node& node) {
-  switch (node.op) {
-    // clang-format off
-    case Op::kAttention: case Op::kConv: case Op::kConvTranspose: case Op::kEinsum: case Op::kGRU: case Op::kGemm:
-    case Op::kLSTM: case Op::kMatMul: case Op::kRNN:
-      return Role::kLayer;
-    // The two norms keep their statistics in float32 by definition.
-    case Op::kLayerNormalization: case Op::kRMSNormalization:
-    case Op::kAbs: case Op::kAdd: case Op::kAveragePool: case Op::kClip: case Op::kCompress: case Op::kConcat:
-    case Op::kDepthToSpace: case Op::kElu: case Op::kErf: case Op::kExpand: case Op::kGather: case Op::kGatherElements:
-    case Op::kGatherND: case Op::kGelu: case Op::kGlobalMaxPool: case Op::kHardSigmoid: case Op::kHardSwish:
-    case Op::kLeakyRelu: case Op::kMax: case Op::kMaxPool: case Op::kMin: case Op::kNeg: case Op::kPRelu: case Op::kPad:
-    case Op::kReduceMax: case Op::kReduceMin: case Op::kRelu: case Op::kResize: case Op::kRotaryEmbedding:
-    case Op::kSelu: case Op::kSigmoid: case Op::kSlice: case Op::kSplit: case Op::kSub: case Op::kTanh: case Op::kTile:
-    case Op::kTrilu: case Op::kWhere:
-      return Role::kFollower;
-    // clang-format on
-    case Op::kMul:
-      return node.input(0) == node.input(1) ? Role::kWide : Role::kFollower;
-    case Op::kDiv:
-      return std::abs(node.input(1).known_number().value_or(0)) >= 1 ? Role::kFollower : Role::kWide;
-    default:
-      return is_rearranging(node.op) ? Role::kFollower : Role::kWide;
-  }
+  if (has_trait(node.op, Trait::kLayer)) return Role::kLayer;
+  const bool follows = has_trait(node.op, Trait::kModerate) ||
+                       (node.op == Op::kMul && node.input(0) != node.input(1)) ||
+                       (node.op == Op::kDiv && std::abs(node.input(1).known_number().value_or(0)) >= 1);
+  return follows ? Role::kFollower : Role::kWide;
 }
 
 bool is_wide_tensor(Value value) { return value && !value.is_sequence() && value.dtype() == kWide; }

@@ -81,7 +81,7 @@ Value merge_reshapes(Node& node) {
 /// A reduction can keep or drop its axes itself.
 Value merge_into_reduction(Node& node) {
   const Node& inner = node.input(0).node();
-  if (!is_reduction(inner.op) || !has_one_use(node.input(0)) || !inner.input(1)) return {};
+  if (!has_trait(inner.op, Trait::kReduction) || !has_one_use(node.input(0)) || !inner.input(1)) return {};
   const std::optional<Ints> axes = known_ints(inner.input(1));
   if (!axes || axes->empty()) return {};
   const bool keeps_axes = inner.get_int("keepdims") != 0;

@@ -36,7 +36,7 @@ Shape matrix_product(const Shape& a, const Shape& b) {
 }
 
 Shape gemm(const Node& node) {
-  const auto oriented = [&](size_t input, std::string_view flag) {
+  const auto oriented = [&](size_t input, IntName flag) {
     const Shape& shape = node.input(input).shape();
     ensure(shape.size() == 2, "Gemm is given shape {}", shape);
     return node.get_int(flag) != 0 ? Shape{shape[1], shape[0]} : shape;

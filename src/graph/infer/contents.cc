@@ -1,7 +1,6 @@
 // The symbolic elements of small integer tensors, which let arithmetic on sizes fold as it is written.
 
 #include <algorithm>
-#include <array>
 
 #include "graph/builder.h"
 #include "graph/fold.h"
@@ -89,13 +88,6 @@ Dim element(const Node& node, DType dtype, const Shape& operands) {
   }
 }
 
-bool is_elementwise(Op op) {
-  constexpr std::array kOps{Op::kAbs,  Op::kAdd, Op::kAnd, Op::kCast,        Op::kDiv,           Op::kEqual, Op::kLess,
-                            Op::kMax,  Op::kMin, Op::kMod, Op::kLessOrEqual, Op::kGreater,       Op::kMul,   Op::kNeg,
-                            Op::kRelu, Op::kOr,  Op::kSub, Op::kWhere,       Op::kGreaterOrEqual};
-  return std::find(kOps.begin(), kOps.end(), op) != kOps.end();
-}
-
 Shape each_element(const Node& node, const ValueType& type) {
   const auto count = static_cast<size_t>(product(type.shape).value());
   Shape result;
@@ -148,7 +140,7 @@ std::vector<Shape> moved(const Node& node, std::vector<ValueType> types) {
 }
 
 std::vector<Shape> contents_of(const Node& node, const std::vector<ValueType>& types) {
-  if (is_elementwise(node.op)) return {each_element(node, types.front())};
+  if (has_trait(node.op, Trait::kElementwise)) return {each_element(node, types.front())};
   const Value x = node.input(0);
   switch (node.op) {
     case Op::kShape:

@@ -29,7 +29,7 @@ int64_t axis_of(Node& node, int64_t rank) {
   ensure(rank > 0, "{} is applied to a scalar", node.op_type());
   const int64_t given = node.get_int("axis");
   const int64_t axis = wrap_axis(given, rank);
-  if (axis != given) node.set(Attribute::of("axis", axis));
+  if (axis != given) node.set("axis", axis);
   return axis;
 }
 

@@ -16,7 +16,7 @@ struct Window {
     after = item(node, "pads", axis + node.input(0).rank() - 2, 0);
   }
 
-  static int64_t item(const Node& node, std::string_view name, int64_t index, int64_t otherwise) {
+  static int64_t item(const Node& node, AttributeName<> name, int64_t index, int64_t otherwise) {
     const Attribute* attribute = node.find(name);
     return attribute == nullptr ? otherwise : attribute->ints.at(index);
   }

@@ -58,7 +58,7 @@ Shape transposed(Node& node) {
   if (order.empty()) order.assign(axes.rbegin(), axes.rend());
   require(std::is_permutation(order.begin(), order.end(), axes.begin(), axes.end()),
           "{} is no order of the axes of shape {}", to_shape(order), x.shape());
-  if (!order.empty()) node.set(Attribute::of("perm", order));
+  if (!order.empty()) node.set("perm", order);
   Shape shape;
   for (const int64_t axis : order) shape.push_back(x.size(axis));
   return shape;

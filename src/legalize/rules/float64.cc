@@ -25,10 +25,8 @@ bool has_rounded_attribute(const Node& node) {
 Value fenced(Value x) { return maximum(x, lowest(x.dtype())); }
 
 Value before_moves(Value x) {
-  const auto is_move = [](Op op) {
-    return op == Op::kCast || op == Op::kReshape || op == Op::kSqueeze || op == Op::kUnsqueeze || op == Op::kIdentity;
-  };
-  while (is_move(x.node().op)) x = x.node().input(0);
+  while (has_trait(x.node().op, Trait::kReshaping) || x.node().op == Op::kCast || x.node().op == Op::kIdentity)
+    x = x.node().input(0);
   return x;
 }
 

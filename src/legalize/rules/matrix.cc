@@ -10,7 +10,7 @@ namespace {
 Value times(Value x, double factor) { return factor == 1 ? x : x * factor; }
 
 Value gemm(const Node& node) {
-  const auto operand = [&](size_t index, const char* flag) {
+  const auto operand = [&](size_t index, IntName flag) {
     return node.get_int(flag) != 0 ? swap_axes(node.input(index), 0, 1) : node.input(index);
   };
   const Value y = times(op::MatMul(operand(0, "transA"), operand(1, "transB")), node.get_float("alpha"));

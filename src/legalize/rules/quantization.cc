@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "legalize/bounds.h"
@@ -84,9 +82,8 @@ Value unsigned_pair(const Node& node) {
 
 /// The steps through which runtimes carry a DequantizeLinear along to the layer that it is for.
 bool moves_elements(const Node& node) {
-  constexpr std::array kMoves{Op::kFlatten, Op::kIdentity, Op::kMaxPool,   Op::kReshape,
-                              Op::kSlice,   Op::kSqueeze,  Op::kTranspose, Op::kUnsqueeze};
-  return std::count(kMoves.begin(), kMoves.end(), node.op) > 0;
+  return has_trait(node.op, Trait::kReshaping) || node.op == Op::kIdentity || node.op == Op::kMaxPool ||
+         node.op == Op::kSlice || node.op == Op::kTranspose;
 }
 
 const Node* dequantizer_of(Value x) {

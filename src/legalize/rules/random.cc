@@ -42,7 +42,7 @@ Value random_of_known_dtype(const Node& node, const Capabilities& target) {
   // Without the attribute, the result's dtype would follow any cast of the input.
   const DType dtype = target.gives(node.op, node.output().dtype()) ? node.output().dtype() : kReal;
   Node draw{.op = node.op, .inputs = node.inputs, .attributes = node.attributes};
-  draw.set(Attribute::of("dtype", dtype));
+  draw.set("dtype", dtype);
   return as_result_of(node, Builder::current().emit(std::move(draw)).front());
 }
 

@@ -36,7 +36,7 @@ int64_t overhang_of_ceil_mode(Slide slide) {
 bool rounds_up(const Node& node) { return node.find("ceil_mode") != nullptr && node.get_int("ceil_mode") != 0; }
 
 std::vector<Slide> slides_of(const Node& node, const Shape& sizes, const Ints& kernel) {
-  const auto attribute = [&](const char* name, size_t index, int64_t otherwise) {
+  const auto attribute = [&](IntsName name, size_t index, int64_t otherwise) {
     const Ints values = node.get_ints(name);
     return values.empty() ? otherwise : values.at(index);
   };
@@ -120,9 +120,9 @@ Values pool_rounding_down(const Node& node) {
     pads[i] = counts_pads ? 0 : slide.before;
     pads[slides.size() + i] = (counts_pads ? 0 : slide.after) + slide.overhang;
   }
-  pool.set(Attribute::of("pads", pads));
-  pool.set(Attribute::of("ceil_mode", int64_t{0}));
-  if (counts_pads) pool.set(Attribute::of("count_include_pad", int64_t{0}));
+  pool.set("pads", pads);
+  pool.set("ceil_mode", int64_t{0});
+  if (counts_pads) pool.set("count_include_pad", int64_t{0});
   return Builder::current().emit(std::move(pool));
 }
 

@@ -88,7 +88,7 @@ Quantized quantize_dynamically(Value x, DType dtype, bool reduce_range) {
   const Quantized result = quantize(x, make_grid(grid.scale, grid.zero_point, dtype));
   // Half the range, and a step for the rounding of the zero point.
   if (Node* node = reduce_range ? producer(result.integers, Op::kQuantizeLinear) : nullptr) {
-    node->set(Attribute::of("greatest", highest(result.integers.dtype()).to_dim().value() / 2 + 1));
+    node->set("greatest", highest(result.integers.dtype()).to_dim().value() / 2 + 1);
   }
   return result;
 }

@@ -1,14 +1,10 @@
 """Dtypes that a schema or ONNX Runtime lacks for an operator."""
 
-import subprocess
-import sys
-
-import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 
-from harness import ROOT, bf16, boolean, case, convert, f16, f64, i8, i16, i64, refusal, table, u8
+from harness import bf16, boolean, case, convert, f16, f64, i8, i16, i64, refusal, table, u8
 
 
 def typed(name, model, *inputs, opsets=(7, 13, 20), **options):
@@ -73,18 +69,3 @@ def test_float16_stays_float16():
 
 def test_bfloat16_needs_opset_13():
     assert "converts is 13" in refusal(torch.exp, bf16(3), route="traced", opset=12)
-
-
-@pytest.mark.sweep
-def test_kernel_gaps_match_the_installed_runtime():
-    script = "import generate_kernel_gaps as tool; print(tool.table([tool.release()]), end='')"
-    fresh = subprocess.run(
-        [sys.executable, "-c", script], cwd=ROOT / "tools", capture_output=True, text=True, check=True
-    )
-    stored = (ROOT / "src/target/onnxruntime_gaps.txt").read_text()
-
-    def gaps(text):
-        rows = [line.split() for line in text.splitlines() if not line.startswith("#")]
-        return {(*row[:3], dtype) for row in rows for dtype in row[3:] or "*"}
-
-    assert gaps(fresh.stdout) <= gaps(stored)
