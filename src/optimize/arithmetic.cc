@@ -109,19 +109,19 @@ Value merge_clips(Node& node) {
 }
 
 /// The tensor of a Max or Min, and its bound: a single number that is not NaN.
-std::optional<Operands> as_bounded(const Node& node) {
+std::optional<OperandPair> as_bounded(const Node& node) {
   if (node.inputs.size() != 2) return std::nullopt;
-  for (const Operands operands : both_orders(node)) {
+  for (const OperandPair operands : both_orders(node)) {
     const std::optional<double> bound = scalar_beside(operands.second, operands.first);
-    if (bound && !std::isnan(*bound)) return Operands{operands.first, reshape(operands.second, {})};
+    if (bound && !std::isnan(*bound)) return OperandPair{operands.first, reshape(operands.second, {})};
   }
   return std::nullopt;
 }
 
 Value clip_instead_of_max_and_min(Node& node) {
-  const std::optional<Operands> upper = is_floating(node.output().dtype()) ? as_bounded(node) : std::nullopt;
+  const std::optional<OperandPair> upper = is_floating(node.output().dtype()) ? as_bounded(node) : std::nullopt;
   const Node* inner = upper ? sole_producer(upper->first, Op::kMax) : nullptr;
-  const std::optional<Operands> lower = inner ? as_bounded(*inner) : std::nullopt;
+  const std::optional<OperandPair> lower = inner ? as_bounded(*inner) : std::nullopt;
   return lower ? op::Clip(lower->first, lower->second, upper->second) : Value();
 }
 

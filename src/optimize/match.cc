@@ -15,7 +15,7 @@ bool has_one_use(Value value) { return value.data().uses == 1; }
 
 Node* sole_producer(Value value, Op op) { return value && has_one_use(value) ? producer(value, op) : nullptr; }
 
-std::array<Operands, 2> both_orders(const Node& node) {
+std::array<OperandPair, 2> both_orders(const Node& node) {
   return {{{node.input(0), node.input(1)}, {node.input(1), node.input(0)}}};
 }
 

@@ -18,13 +18,13 @@ bool has_one_use(Value value);
 /// The node that computes `value`, if it is an `op` and the value has no other user.
 Node* sole_producer(Value value, Op op);
 
-struct Operands {
+struct OperandPair {
   Value first;
   Value second;
 };
 
 /// The two operands of a commutative operator, either way round.
-std::array<Operands, 2> both_orders(const Node& node);
+std::array<OperandPair, 2> both_orders(const Node& node);
 
 /// The constant, unless it is a weight that has to be written as it is.
 const Constant* foldable(Value value);
