@@ -20,8 +20,6 @@ Value from_front(Value index, Dim size) {
   return index + (bounds.high < 0 ? to_value(size) : cast(index < 0, DType::kInt64) * size);
 }
 
-Value clamp_index(Value index, Dim low, Dim high) { return cast(minimum(maximum(index, low), high), DType::kInt64); }
-
 Value flat_index(const Values& coordinates, const Shape& shape) {
   if (coordinates.empty()) return to_value(0);
   Value index = coordinates.front();

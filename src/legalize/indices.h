@@ -8,7 +8,6 @@ namespace pt2onnx {
 
 /// The same places on an axis of this size, with no negative index.
 Value from_front(Value index, Dim size);
-Value clamp_index(Value index, Dim low, Dim high);
 /// Where the element with these coordinates lies in a row-major tensor of this shape. The coordinates broadcast.
 Value flat_index(const Values& coordinates, const Shape& shape);
 /// For each axis, the coordinates of the elements of a tensor of this shape, ready to broadcast.

@@ -1,47 +1,26 @@
-#include <algorithm>
+#include "graph/attention.h"
 
 #include "legalize/rules/rules.h"
 
 namespace pt2onnx {
 namespace {
 
-/// Neighbouring query heads share a key or value head.
-Value repeat_heads(Value x, Dim heads) {
-  if (x.size(1) == heads || x.size(1) == 1) return x;
-  const Shape repeated = with_inserted(x.shape(), 2, floor_div(heads, x.size(1)));
-  return reshape(expand(unsqueeze(x, {2}), repeated), with_size(x.shape(), 1, heads));
-}
-
 Value as_bias(Value mask, DType dtype) {
   return mask.dtype() == DType::kBool ? where(mask, Scalar(0).as(dtype), lowest(dtype)) : cast(mask, dtype);
-}
-
-Value causal_bias(Value scores) {
-  return as_bias(arange(scores.size(-1)) <= arange_along(scores.size(-2), 0, 2), scores.dtype());
-}
-
-bool is_known_false(Value condition) {
-  if (condition.constant() == nullptr) return false;
-  const Ints flags = condition.constant()->ints();
-  return std::all_of(flags.begin(), flags.end(), [](int64_t flag) { return flag == 0; });
 }
 
 Value attention(const Node& node) {
   const Value q = node.input(0), mask = node.input(3);
   if (q.rank() != 4) return {};
   const Value k = repeat_heads(node.input(1), q.size(1)), v = repeat_heads(node.input(2), q.size(1));
-  const Value scale = node.find("scale") != nullptr
-                          ? Scalar(node.get_float("scale")).as(q.dtype())
-                          : cast(1 / op::Sqrt(Scalar(q.size(-1)).as(computation_dtype(q.dtype()))), q.dtype());
-  // Scaling first keeps narrow floats from overflowing.
-  const Value scores = op::MatMul(scale.known_number() == 1 ? q : q * scale, swap_axes(k, -1, -2));
-
   Value bias = mask ? at_least_1d(as_bias(mask, q.dtype())) : Value();
-  if (node.get_int("is_causal") != 0) bias = bias ? bias + causal_bias(scores) : causal_bias(scores);
-  const Value y = as_result_of(node, op::MatMul(cast(op::Softmax(bias ? scores + bias : scores), v.dtype()), v));
-  if (!mask) return y;
-  const Value sees_nothing = equal(reduce_max(bias, {-1}, true), lowest(bias.dtype()));
-  return is_known_false(sees_nothing) ? y : where(sees_nothing, 0, y);
+  if (node.get_int("is_causal") != 0) {
+    const Value causal = as_bias(causal_mask(q, k), q.dtype());
+    bias = bias ? bias + causal : causal;
+  }
+  const auto scale = node.find("scale") != nullptr ? std::optional(node.get_float("scale")) : std::nullopt;
+  const Value y = as_result_of(node, op::MatMul(cast(attention_weights(q, k, bias, scale), v.dtype()), v));
+  return mask ? clear_blind_rows(y, bias) : y;
 }
 
 /// From opset 24 a short last axis is padded rather than broadcast, and ONNX Runtime broadcasts neither of the two.

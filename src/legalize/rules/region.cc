@@ -1,8 +1,8 @@
 // RoiAlign and MaxRoiPool, as loops over the regions.
 
 #include "graph/control.h"
+#include "graph/interpolation.h"
 #include "legalize/indices.h"
-#include "legalize/rules/interpolation.h"
 #include "legalize/rules/rules.h"
 
 namespace pt2onnx {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/interpolation.h"
 #include "legalize/indices.h"
-#include "legalize/rules/interpolation.h"
 #include "legalize/rules/rules.h"
 
 namespace pt2onnx {
@@ -52,22 +52,19 @@ Value nearest_place(Value coordinates, std::string_view rounding) {
   return rounding == "round_prefer_ceil" ? op::Floor(coordinates + 0.5) : op::Ceil(coordinates - 0.5);
 }
 
+Filter filter_of(const Node& node) { return node.get_string("mode") == "cubic" ? Filter::kCubic : Filter::kLinear; }
+
 Value resize_axis(const Node& node, Value x, int64_t axis, const Zoom& zoom) {
   const Value coordinates = source_coordinates(zoom, node.get_string("coordinate_transformation_mode"));
-  const Dim last = zoom.from - 1;
   if (node.get_string("mode") == "nearest") {
     const Value place = nearest_place(coordinates, node.get_string("nearest_mode"));
-    return op::Gather(x, clamp_index(place, 0, last), {.axis = axis});
+    return op::Gather(x, clamp_index(place, 0, zoom.from - 1), {.axis = axis});
   }
-  const bool antialias = node.get_int("antialias") != 0, exclude_outside = node.get_int("exclude_outside") != 0;
-  Taps taps = taps_around(coordinates, {.is_cubic = node.get_string("mode") == "cubic",
-                                        .cubic_coefficient = node.get_float("cubic_coeff_a"),
-                                        .stretch = antialias ? maximum(zoom.step, 1) : Value()});
-  if (exclude_outside) {
-    taps.weights = taps.weights * cast((taps.places > -1) & (taps.places < zoom.from), taps.weights.dtype());
-  }
-  if (antialias || exclude_outside) taps.weights = taps.weights / reduce_sum(taps.weights, {-1}, true);
-  return weighted_gather(x, axis, clamp_index(taps.places, 0, last), taps.weights);
+  return blend_along(x, axis, coordinates,
+                     {.filter = filter_of(node),
+                      .cubic_coefficient = node.get_float("cubic_coeff_a"),
+                      .stretch = node.get_int("antialias") != 0 ? maximum(zoom.step, 1) : Value(),
+                      .excludes_outside = node.get_int("exclude_outside") != 0});
 }
 
 Value resize(const Node& node) {
@@ -136,7 +133,7 @@ Taps grid_taps(const Node& node, Value normalized, Dim size) {
   if (mode == "nearest") {
     taps.places = unsqueeze(op::Round(fold(place)), {-1});
   } else {
-    taps = taps_around(place, {.is_cubic = mode == "cubic"});
+    taps = taps_around(place, {filter_of(node)});
     taps.places = fold(taps.places);
   }
   taps.places = padding == "zeros" ? clamp_index(taps.places + 1, 0, size + 1) : clamp_index(taps.places, 0, size - 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/interpolation.h"
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 

@@ -1,10 +1,11 @@
 // Scaled dot-product attention, and the fused layers of `nn.MultiheadAttention` and `nn.TransformerEncoderLayer`.
 
+#include "graph/attention.h"
+
 #include <algorithm>
 
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
-#include "lower/shape/repeats.h"
 
 namespace pt2onnx {
 namespace {
@@ -18,24 +19,16 @@ struct Attention {
   std::optional<double> scale = {};
 };
 
-Value causal_mask(const Attention& a) { return arange(a.k.size(-2)) <= arange_along(a.q.size(-2), 0, 2); }
-
-Value hide(Value scores, Value is_visible) { return where(is_visible, scores, lowest(scores.dtype())); }
-
 Attention normalized(Attention a) {
   require(std::min({a.q.rank(), a.k.rank(), a.v.rank()}) >= 2, "attention needs tensors with at least two axes");
   if (!a.mask) return a;
   Value mask = unsqueeze(*a.mask, iota(0, std::max<int64_t>(2 - a.mask->rank(), 0)));
   if (mask.dtype() != DType::kBool) mask = cast(mask, a.q.dtype());
-  if (a.is_causal) mask = mask.dtype() == DType::kBool ? mask & causal_mask(a) : hide(mask, causal_mask(a));
+  if (a.is_causal)
+    mask = mask.dtype() == DType::kBool ? mask & causal_mask(a.q, a.k) : apply_mask(mask, causal_mask(a.q, a.k));
   a.mask = mask;
   a.is_causal = false;
   return a;
-}
-
-// Neighbouring query heads share a head of keys or values.
-Value repeat_heads(Value x, Dim heads) {
-  return x.size(-3) == heads || x.size(-3) == 1 ? x : repeat_each(x, x.rank() - 3, floor_div(heads, x.size(-3)));
 }
 
 Attention with_repeated_heads(Attention a) {
@@ -44,23 +37,10 @@ Attention with_repeated_heads(Attention a) {
   return a;
 }
 
-Value scores_of(const Attention& a) {
+Value weights_of(const Attention& a) {
   const DType wide = computation_dtype(a.q.dtype());
-  const Value scale = a.scale ? Scalar(*a.scale).as(wide) : op::Reciprocal(op::Sqrt(Scalar(a.q.size(-1)).as(wide)));
-  const Value scores = call("matmul", {cast(a.q, wide) * scale, swap_axes(cast(a.k, wide), -1, -2)}).value();
-  if (a.is_causal) return hide(scores, causal_mask(a));
-  if (!a.mask) return scores;
-  return a.mask->dtype() == DType::kBool ? hide(scores, *a.mask) : scores + cast(*a.mask, wide);
-}
-
-Value weights_of(const Attention& a) { return cast(op::Softmax(scores_of(a)), a.q.dtype()); }
-
-// A query that may attend to nothing gives zeros, where a softmax gives NaN.
-Value clear_blind_rows(Value y, const OptionalValue& mask) {
-  if (!mask || mask->known_empty()) return y;
-  const Value best = reduce_max(*mask, {-1}, true);
-  const Value sees = best.dtype() == DType::kBool ? best : not_equal(best, lowest(best.dtype()));
-  return where(sees, y, 0);
+  const OptionalValue mask = a.is_causal ? causal_mask(a.q, a.k) : a.mask;
+  return cast(attention_weights(cast(a.q, wide), cast(a.k, wide), mask, a.scale), a.q.dtype());
 }
 
 // ONNX's Attention takes [batch, heads, length, features], and broadcasts only the mask.

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "graph/interpolation.h"
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
-#include "lower/nn/resampling.h"
 
 namespace pt2onnx {
 namespace {
@@ -28,15 +28,14 @@ Value reflected(Value position, Dim size, bool align_corners) {
 Value sample_cubic(Value x, Value grid, std::string_view padding, bool align_corners) {
   const auto taps_along = [&](int64_t coordinate) {
     const Dim size = x.size(-1 - coordinate);
-    const Value unit = (slice(grid, -1, coordinate, coordinate + 1) + 1) * 0.5;
+    const Value unit = (select(grid, -1, coordinate) + 1) * 0.5;
     const Value source = align_corners ? unit * (size - 1) : unit * size - 0.5;
-    const Value places = op::Floor(source) + constant(grid.dtype(), {4}, {-1, 0, 1, 2});
+    const auto [places, weights] = taps_around(source, {Filter::kCubic});
     const Value position = cast(places, DType::kInt64);
     const Value inside =
         padding == "border" ? minimum(maximum(position, 0), size - 1) : reflected(position, size, align_corners);
     const Ints spread = {coordinate == 0 ? -2 : -1};
-    return std::pair(unsqueeze(inside, spread),
-                     unsqueeze(cubic_weight(op::Abs(places - source), kCubicCoefficient), spread));
+    return std::pair(unsqueeze(inside, spread), unsqueeze(weights, spread));
   };
   const auto [columns, column_weights] = taps_along(0);
   const auto [rows, row_weights] = taps_along(1);

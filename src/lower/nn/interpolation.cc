@@ -1,17 +1,24 @@
 // `F.interpolate`: one Resize where that places its samples as PyTorch does, and gathers elsewhere.
 
+#include "graph/interpolation.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
-#include "lower/nn/resampling.h"
 
 namespace pt2onnx {
 namespace {
 
 using ScaleFactor = std::optional<double>;
 using Factors = std::vector<double>;
+
+struct Resampling {
+  Filter filter = Filter::kNearest;
+  bool align_corners = false;
+  bool antialias = false;
+};
 
 /// An axis to resize. A factor, if there is one, places the samples in place of the ratio of the sizes.
 struct Axis {
@@ -68,6 +75,18 @@ Value step_along(const Axis& axis, const Axes& axes, const Resampling& how, DTyp
   const Value step = Scalar(1 / *axis.factor).as(dtype);
   const Value snaps = snaps_to_whole(axis, axes, how);
   return snaps ? where(snaps, 1 / std::floor(*axis.factor), step) : step;
+}
+
+// Gives an axis `count` elements, which lie `step` of the old ones apart.
+Value resample(Value x, int64_t axis, Dim count, Value step, const Resampling& how) {
+  const Value index = cast(arange(count), step.dtype());
+  if (is_nearest(how.filter)) {
+    const Value source = (how.filter == Filter::kNearest ? index : index + 0.5) * step;
+    return op::Gather(x, cast(minimum(source, x.size(axis) - 1), DType::kInt64), {.axis = axis});
+  }
+  const Value source = how.align_corners && !how.antialias ? index * step : (index + 0.5) * step - 0.5;
+  const Blend blend = how.antialias ? Blend{how.filter, -0.5, maximum(step, 1), true} : Blend{how.filter};
+  return blend_along(cast(x, step.dtype()), axis, source, blend);
 }
 
 Value resize_by_gathering(Value x, const Axes& axes, const Resampling& how) {

@@ -1,7 +1,5 @@
 // Operators that use each element several times.
 
-#include "lower/shape/repeats.h"
-
 #include "lower/lowering.h"
 #include "lower/shape/gathers.h"
 #include "lower/shape/reshapes.h"
@@ -9,14 +7,14 @@
 #include "lower/shape/shape.h"
 
 namespace pt2onnx {
+namespace {
 
+/// Repeats each slice along an axis, next to itself.
 Value repeat_each(Value x, int64_t axis, Dim count) {
   if (count == 1) return x;
   axis = wrap_axis(axis, x.rank());
   return merge_axes(expand(unsqueeze(x, {axis + 1}), with_inserted(x.shape(), axis + 1, count)), axis, axis + 2);
 }
-
-namespace {
 
 Value repeat_whole(Value x, const Shape& counts) {
   require(std::ssize(counts) >= x.rank(), "{} repeats are too few for {}", counts.size(), x.type());
