@@ -55,6 +55,8 @@ NOTES = {
     "greatest": "A bound on the results.",
     "keeps_nan": "The result must be PyTorch's where there are NaNs or infinities.",
 }
+#: Their builders take `keeps_nan`.
+COMPARING = {"ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "ScatterElements"}
 #: ONNX operators without a generated builder: control flow, and those that only old opsets have.
 WITHOUT_BUILDER = ["If", "Loop", "Scatter", "Upsample"]
 OUR_OWN = {
@@ -98,7 +100,10 @@ def field(name: str, attribute: defs.OpSchema.Attribute) -> str:
 def builder(name: str) -> tuple[str, str]:
     """An operator's declarations and its definition."""
     schema, option = defs.get_schema(name, PINNED_OPSET), defs.OpSchema.FormalParameterOption
-    attributes = sorted(a for a in schema.attributes if not {a, f"{name}.{a}"} & UNUSED_ATTRIBUTES)
+    fields = {a: field(a, info) for a, info in schema.attributes.items() if not {a, f"{name}.{a}"} & UNUSED_ATTRIBUTES}
+    if name in COMPARING:
+        fields["keeps_nan"] = "std::optional<int64_t> keeps_nan = {};"
+    attributes = sorted(fields)
     inputs = [(snake_case(i.name), i.option) for i in schema.inputs[: UNUSED_INPUTS.get(name)]]
     outputs = schema.outputs[: 1 if name in FIRST_OUTPUT_ONLY else None]
     kinds = {option.Single: "Value", option.Optional: "MaybeValue", option.Variadic: "const Values&"}
@@ -107,7 +112,7 @@ def builder(name: str) -> tuple[str, str]:
     arguments = [inputs[0][0] if variadic else "{" + ", ".join(parameter for parameter, _ in inputs) + "}"]
     types = ""
     if attributes:
-        types += f"struct {name}Attributes {{{''.join(field(a, schema.attributes[a]) for a in attributes)}}};\n"
+        types += f"struct {name}Attributes {{{''.join(fields[a] for a in attributes)}}};\n"
         parameters.append(f"const {name}Attributes& with")
         arguments.append("AttributeList()" + "".join(f'.add("{a}", with.{a})' for a in attributes) + ".take()")
     call = f"Builder::current().emit(Op::k{name}, {', '.join(arguments)})"

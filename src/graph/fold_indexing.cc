@@ -1,6 +1,7 @@
 // Folding the operators that pick or place elements by index.
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "graph/fold_rules.h"
@@ -82,6 +83,7 @@ template <typename Lane>
 Lane reduced(std::string_view reduction, Lane a, Lane b) {
   if (reduction == "add") return static_cast<Lane>(wrapping(a) + wrapping(b));
   if (reduction == "mul") return static_cast<Lane>(wrapping(a) * wrapping(b));
+  if (std::isnan(b)) return b;
   return reduction == "max" ? std::max(a, b) : std::min(a, b);
 }
 

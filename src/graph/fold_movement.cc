@@ -84,7 +84,7 @@ Constant fold_range(const FoldedNode& n) {
     Lane next = to_lane<Lane>(n.input(0))[0];
     const Lane delta = to_lane<Lane>(n.input(2))[0];
     std::vector<Lane> elements(n.sizes[0]);
-    // ONNX Runtime adds up the steps too, so its rounding errors are these.
+    // Runtimes add up the steps too, so their rounding errors are these.
     for (Lane& element : elements) element = std::exchange(next, static_cast<Lane>(wrapping(next) + wrapping(delta)));
     return from_lane(n.dtype, n.sizes, elements);
   });

@@ -195,6 +195,7 @@ Value ArgMax(Value data, const ArgMaxAttributes& with) {
             AttributeList()
                 .add("axis", with.axis)
                 .add("keepdims", with.keepdims)
+                .add("keeps_nan", with.keeps_nan)
                 .add("select_last_index", with.select_last_index)
                 .take())
       .front();
@@ -206,6 +207,7 @@ Value ArgMin(Value data, const ArgMinAttributes& with) {
             AttributeList()
                 .add("axis", with.axis)
                 .add("keepdims", with.keepdims)
+                .add("keeps_nan", with.keeps_nan)
                 .add("select_last_index", with.select_last_index)
                 .take())
       .front();
@@ -665,7 +667,8 @@ Value ReduceL2(Value data, MaybeValue axes, const ReduceL2Attributes& with) {
 
 Value ReduceMax(Value data, MaybeValue axes, const ReduceMaxAttributes& with) {
   return Builder::current()
-      .emit(Op::kReduceMax, {data, axes}, AttributeList().add("keepdims", with.keepdims).take())
+      .emit(Op::kReduceMax, {data, axes},
+            AttributeList().add("keepdims", with.keepdims).add("keeps_nan", with.keeps_nan).take())
       .front();
 }
 
@@ -677,7 +680,8 @@ Value ReduceMean(Value data, MaybeValue axes, const ReduceMeanAttributes& with) 
 
 Value ReduceMin(Value data, MaybeValue axes, const ReduceMinAttributes& with) {
   return Builder::current()
-      .emit(Op::kReduceMin, {data, axes}, AttributeList().add("keepdims", with.keepdims).take())
+      .emit(Op::kReduceMin, {data, axes},
+            AttributeList().add("keepdims", with.keepdims).add("keeps_nan", with.keeps_nan).take())
       .front();
 }
 
@@ -754,7 +758,11 @@ Value STFT(Value signal, Value frame_step, MaybeValue window, MaybeValue frame_l
 Value ScatterElements(Value data, Value indices, Value updates, const ScatterElementsAttributes& with) {
   return Builder::current()
       .emit(Op::kScatterElements, {data, indices, updates},
-            AttributeList().add("axis", with.axis).add("reduction", with.reduction).take())
+            AttributeList()
+                .add("axis", with.axis)
+                .add("keeps_nan", with.keeps_nan)
+                .add("reduction", with.reduction)
+                .take())
       .front();
 }
 

@@ -19,6 +19,7 @@ Value And(Value a, Value b);
 struct ArgMaxAttributes {
   int64_t axis = 0;
   int64_t keepdims = 1;
+  std::optional<int64_t> keeps_nan = {};
   int64_t select_last_index = 0;
 };
 Value ArgMax(Value data, const ArgMaxAttributes& with = {});
@@ -26,6 +27,7 @@ Value ArgMax(Value data, const ArgMaxAttributes& with = {});
 struct ArgMinAttributes {
   int64_t axis = 0;
   int64_t keepdims = 1;
+  std::optional<int64_t> keeps_nan = {};
   int64_t select_last_index = 0;
 };
 Value ArgMin(Value data, const ArgMinAttributes& with = {});
@@ -399,6 +401,7 @@ Value ReduceL2(Value data, MaybeValue axes = {}, const ReduceL2Attributes& with 
 
 struct ReduceMaxAttributes {
   int64_t keepdims = 1;
+  std::optional<int64_t> keeps_nan = {};
 };
 Value ReduceMax(Value data, MaybeValue axes = {}, const ReduceMaxAttributes& with = {});
 
@@ -409,6 +412,7 @@ Value ReduceMean(Value data, MaybeValue axes = {}, const ReduceMeanAttributes& w
 
 struct ReduceMinAttributes {
   int64_t keepdims = 1;
+  std::optional<int64_t> keeps_nan = {};
 };
 Value ReduceMin(Value data, MaybeValue axes = {}, const ReduceMinAttributes& with = {});
 
@@ -467,6 +471,7 @@ Value STFT(Value signal, Value frame_step, MaybeValue window = {}, MaybeValue fr
 
 struct ScatterElementsAttributes {
   int64_t axis = 0;
+  std::optional<int64_t> keeps_nan = {};
   std::string_view reduction = "none";
 };
 Value ScatterElements(Value data, Value indices, Value updates, const ScatterElementsAttributes& with = {});

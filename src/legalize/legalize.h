@@ -13,8 +13,8 @@ inline constexpr Code kOpsetTooOld{"opset-too-old"};
 /// Turns complex values, inputs and outputs too, into reals with a last axis of 2. It runs before `optimize`.
 void remove_complex();
 
-/// Makes pools, sorts and roots treat NaN and the infinities as PyTorch does, on a target with a quirk about them.
-/// Those that only see what learned layers computed stay one node, so that ordinary networks pay nothing.
+/// Makes operators treat NaN and the infinities as PyTorch does, on a target with a quirk about them. Pools, sorts and
+/// roots that only see what learned layers computed stay one node, so that ordinary networks pay nothing.
 void keep_special_values(const Profile& profile);
 
 /// Expands sizes, then rewrites each node into ones that the target can express and run. Nodes keep their pinned

@@ -1,110 +1,18 @@
-// Pools, sorts and roots that treat NaN and the infinities as PyTorch does.
+// Operators that treat NaN and the infinities as PyTorch does. A node that must is noted with `keeps_nan`.
 
-#include <algorithm>
+#include <array>
 #include <cmath>
-#include <limits>
-#include <unordered_map>
 
 #include "graph/algebra.h"
 #include "graph/builder.h"
 #include "graph/ops.h"
 #include "graph/rewrite.h"
-#include "graph/walk.h"
 #include "legalize/indices.h"
 #include "legalize/legalize.h"
-#include "tensor/arithmetic.h"
+#include "legalize/special_sources.h"
 
 namespace pt2onnx {
 namespace {
-
-/// The least finite number of the dtype in which kernels compare. Masks use it in place of -inf.
-double least_finite(DType dtype) {
-  if (dtype == DType::kFloat16) return -0x1.ffcp15;
-  return dtype == DType::kFloat64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
-}
-
-bool is_made_of_weights(Value value, int depth = 8) {
-  const Node& node = value.node();
-  if (node.op == Op::kWeight) return true;
-  const auto is_weight = [&](Value input) { return !input || is_made_of_weights(input, depth - 1); };
-  return depth > 0 && !node.inputs.empty() && node.blocks.empty() &&
-         std::all_of(node.inputs.begin(), node.inputs.end(), is_weight);
-}
-
-bool is_learned_layer(const Node& node) {
-  return has_trait(node.op, Trait::kLayer) && node.inputs.size() >= 2 &&
-         (is_made_of_weights(node.input(1)) || is_made_of_weights(node.input(0)));
-}
-
-/// As a variance is by its epsilon.
-bool is_kept_from_zero(Value value) {
-  const Node& node = value.node();
-  const auto is_positive = [](Value input) { return input && input.known_number() > 0; };
-  if (node.op == Op::kSqrt || node.op == Op::kPow || node.op == Op::kExpand) return is_kept_from_zero(node.input(0));
-  if (node.op == Op::kClip) return is_positive(node.input(1));
-  return (node.op == Op::kAdd || node.op == Op::kMax) &&
-         std::any_of(node.inputs.begin(), node.inputs.end(), is_positive);
-}
-
-/// Whether the node can give NaN or an infinity although its inputs hold none.
-bool makes_special_values(const Node& node) {
-  switch (node.op) {
-    case Op::kWeight: {
-      const double limit = -least_finite(node.weight->dtype());
-      return !all_elements<double>(*node.weight, [=](double x) { return std::abs(x) < limit; });
-    }
-    case Op::kDiv:
-      return node.input(1).constant() != nullptr
-                 ? !all_elements<double>(*node.input(1).constant(), [](double x) { return x != 0; })
-                 : !is_kept_from_zero(node.input(1));
-    case Op::kPow: {
-      const double exponent = node.input(1).known_number().value_or(-1);
-      return (exponent < 0 || exponent != std::floor(exponent)) && !is_kept_from_zero(node.input(0));
-    }
-    case Op::kLog:
-    case Op::kReciprocal:
-    case Op::kSqrt:
-      return !is_kept_from_zero(node.input(0));
-    case Op::kAcos:
-    case Op::kAcosh:
-    case Op::kAsin:
-    case Op::kAtanh:
-    case Op::kCustom:
-    case Op::kInput:
-    case Op::kMod:
-      return true;
-    default:
-      return false;
-  }
-}
-
-/// Searches back from values, as far as the learned layers, for a source of NaN or of an infinity.
-class SpecialSources {
- public:
-  bool reach(Value value) {
-    std::vector<std::pair<Node*, size_t>> path;  // Each with the next of its dependencies to search.
-    const auto enter = [&](Value source) {
-      if (!source || !is_floating(source.dtype())) return false;
-      Node& node = resolve(source).node();
-      if (const auto known = is_reached_.find(&node); known != is_reached_.end()) return known->second;
-      path.emplace_back(&node, is_learned_layer(node) ? 2 : 0);  // A bias may still be a mask.
-      return is_reached_[&node] = makes_special_values(node);
-    };
-    bool is_found = enter(value);
-    while (!is_found && !path.empty()) {
-      if (const Value* needed = dependency(*path.back().first, path.back().second++)) {
-        is_found = enter(*needed);
-      } else {
-        path.pop_back();
-      }
-    }
-    for (const auto& step : path) is_reached_[step.first] = true;
-    return is_found;
-  }
-
- private:
-  std::unordered_map<const Node*, bool> is_reached_;
-};
 
 bool is_used(const Node& node, size_t output) {
   return output < node.outputs.size() && node.output(output).data().uses > 0;
@@ -153,41 +61,85 @@ Values exact_root(const Node& node) {
   return {where(x > -least_finite(x.dtype()), x, unchecked(node, {x}).front())};
 }
 
+/// NaN if an element is, and otherwise no less than any element.
+Value bound_or_nan(const Node& node, Value axes) {
+  return op::ReduceL1(node.input(0), axes, {.keepdims = node.get_int("keepdims")});
+}
+
+Values exact_extremum(const Node& node) {
+  return {minimum(unchecked(node, node.inputs).front(), bound_or_nan(node, node.input(1)))};
+}
+
+Values exact_position(const Node& node) {
+  const int64_t axis = node.get_int("axis");
+  const Value flags = cast(op::IsNaN(node.input(0)), DType::kInt32);
+  const Value first_nan = op::ArgMax(flags, {.axis = axis, .keepdims = node.get_int("keepdims")});
+  return {where(op::IsNaN(bound_or_nan(node, ints({axis}))), first_nan, unchecked(node, node.inputs).front())};
+}
+
+/// A sum keeps the NaN that a comparison forgets.
+Values exact_scatter(const Node& node) {
+  const auto nans = [](Value numbers) { return where(op::IsNaN(numbers), numbers, 0); };
+  return {unchecked(node, node.inputs).front() +
+          op::ScatterElements(nans(node.input(0)), node.input(1), nans(node.input(2)),
+                              {.axis = node.get_int("axis"), .reduction = "add"})};
+}
+
+struct Repair {
+  Op op;
+  Quirk quirk;
+  Values (*apply)(const Node&);
+};
+
+constexpr Repair kRepairs[] = {
+    {Op::kArgMax, Quirk::kExtremaSkipNaN, exact_position},
+    {Op::kArgMin, Quirk::kExtremaSkipNaN, exact_position},
+    {Op::kReduceMax, Quirk::kExtremaSkipNaN, exact_extremum},
+    {Op::kReduceMin, Quirk::kExtremaSkipNaN, exact_extremum},
+    {Op::kScatterElements, Quirk::kExtremaSkipNaN, exact_scatter},
+    {Op::kGlobalMaxPool, Quirk::kPoolsSkipSpecialValues, exact_max_pool},
+    {Op::kMaxPool, Quirk::kPoolsSkipSpecialValues, exact_max_pool},
+    {Op::kSqrt, Quirk::kRootsLoseInfinity, exact_root},
+    {Op::kTopK, Quirk::kSortsMisplaceNaN, exact_top_k},
+};
+
 /// Where its variance is infinite, a norm has no numbers to give.
 bool is_root_of_variance(const Node& node) {
   const Node* sum = producer(node.input(0), Op::kAdd);
   return sum != nullptr && is_kept_from_zero(node.input(0)) && producer(sum->input(0), Op::kReduceMean) != nullptr;
 }
 
+/// The lowerings note the extrema. These operators are too common to repair unless something special can reach them.
+bool is_exposed(const Node& node, SpecialSources& sources) {
+  const Value x = node.input(0);
+  switch (node.op) {
+    case Op::kMaxPool:
+      return is_floating(x.dtype()) ? sources.reach(x) : is_used(node, 1);
+    case Op::kSqrt:
+      return x.dtype() != DType::kFloat64 && !is_root_of_variance(node) && sources.reach(x);
+    default:
+      return (node.op == Op::kGlobalMaxPool || node.op == Op::kTopK) && sources.reach(x);
+  }
+}
+
 }  // namespace
 
 void keep_special_values(const Profile& profile) {
-  const auto is_at_risk = [&](const Node& node) {
-    if (node.op == Op::kTopK) return profile.quirks.contains(Quirk::kSortsMisplaceNaN);
-    if (node.op == Op::kSqrt) {
-      return profile.quirks.contains(Quirk::kRootsLoseInfinity) && node.output().dtype() != DType::kFloat64 &&
-             !is_root_of_variance(node);
-    }
-    return (node.op == Op::kMaxPool || node.op == Op::kGlobalMaxPool) &&
-           profile.quirks.contains(Quirk::kPoolsSkipSpecialValues);
-  };
-  Graph& graph = Builder::current().graph();
-  if (!graph.any_node(is_at_risk)) return;
-  SpecialSources sources;
-  bool is_any_exposed = false;
-  for (Node* node : schedule(graph)) {
-    if (!is_at_risk(*node)) continue;
-    const Value x = node->input(0);
-    const bool is_exposed = is_floating(x.dtype()) ? sources.reach(x) : node->op == Op::kMaxPool && is_used(*node, 1);
-    if (is_exposed) node->set("keeps_nan", int64_t{1});
-    is_any_exposed = is_any_exposed || is_exposed;
+  std::array<const Repair*, kOpCount> repairs{};
+  for (const Repair& repair : kRepairs) {
+    if (profile.quirks.contains(repair.quirk)) repairs.at(static_cast<size_t>(repair.op)) = &repair;
   }
-  if (!is_any_exposed) return;
-  rewrite([&](const Node& node) -> Replacement {
-    if (node.find("keeps_nan") == nullptr) return {};
-    if (node.op == Op::kSqrt) return exact_root(node);
-    return node.op == Op::kTopK ? exact_top_k(node) : exact_max_pool(node);
-  });
+  const auto repair_of = [&](const Node& node) { return repairs.at(static_cast<size_t>(node.op)); };
+  const auto is_noted = [&](const Node& node) { return repair_of(node) && node.find("keeps_nan") != nullptr; };
+  Graph& graph = Builder::current().graph();
+  if (!graph.any_node([&](const Node& node) { return repair_of(node) != nullptr; })) return;
+  SpecialSources sources;
+  bool is_any_noted = false;
+  for (Node* node : schedule(graph)) {
+    if (repair_of(*node) && is_exposed(*node, sources)) node->set("keeps_nan", int64_t{1});
+    is_any_noted = is_any_noted || is_noted(*node);
+  }
+  if (is_any_noted) rewrite([&](const Node& node) { return is_noted(node) ? repair_of(node)->apply(node) : Values(); });
 }
 
 }  // namespace pt2onnx

@@ -9,8 +9,8 @@ Profile onnxruntime_profile() {
   return {.name = "ONNX Runtime",
           .kernel_gaps = embedded::kOnnxruntimeGaps,
           .quirks = {kIntegersThroughFloats, kNarrowScatters, kFewOneHots, kFewResizeRanks, kNarrowPoolPads,
-                     kPoolsSkipSpecialValues, kSortsMisplaceNaN, kRootsLoseInfinity, kPoolsAbsorbZeros, kFloat32Fusions,
-                     kSaturatingProducts, kRoundedActivations, kUnsignedActivations}};
+                     kExtremaSkipNaN, kPoolsSkipSpecialValues, kSortsMisplaceNaN, kRootsLoseInfinity, kPoolsAbsorbZeros,
+                     kFloat32Fusions, kSaturatingProducts, kRoundedActivations, kUnsignedActivations}};
 }
 
 }  // namespace pt2onnx

@@ -18,6 +18,7 @@ enum class Quirk : uint8_t {
   kFewOneHots,              // OneHot takes only some combinations of the dtypes that it lists.
   kFewResizeRanks,          // Resize blends only tensors of some ranks.
   kNarrowPoolPads,          // A pool's pads must be narrower than its kernel, even if that is dilated.
+  kExtremaSkipNaN,          // Reductions and scatters to the greatest or least element pass over NaN.
   kPoolsSkipSpecialValues,  // MaxPool drops NaN, and finds nothing in a window of the lowest values.
   kSortsMisplaceNaN,        // A NaN upsets the order of TopK.
   kRootsLoseInfinity,       // The float32 square root of infinity is NaN.
@@ -35,8 +36,8 @@ struct Profile {
   std::vector<std::string> avoid = {};  // Operators to replace by their decompositions.
   /// The dtypes that the schemas allow and the runtime lacks, as tools/generate_kernel_gaps.py writes them.
   std::string_view kernel_gaps = {};
-  std::set<std::string, std::less<>> domains = {};  // Besides ONNX's own, those whose operators we may choose.
-  std::set<Quirk> quirks = {};
+  std::set<std::string, std::less<>> domains = {};    // Besides ONNX's own, those whose operators we may choose.
+  std::set<Quirk> quirks = {Quirk::kExtremaSkipNaN};  // The specification allows this one.
 };
 
 /// The domain of Caffe2's Int8 operators.

@@ -1,4 +1,4 @@
-// The greatest and least elements, and where they are. In PyTorch a NaN is both; ONNX Runtime skips it.
+// The greatest and least elements, and where they are. In PyTorch a NaN is both.
 
 #include "lower/lowering.h"
 #include "lower/math/elementwise.h"
@@ -8,15 +8,11 @@
 namespace pt2onnx::math {
 namespace {
 
-/// NaN if an element is, and otherwise no less than any element.
-Value upper_bound_or_nan(Value x, const Ints& axes, bool keep) {
-  return op::ReduceL1(x, ints(axes), {.keepdims = keep ? 1 : 0});
-}
-
 template <bool kLargest>
 Value extreme(Value x, const Ints& axes, bool keep) {
-  const Value found = kLargest ? reduce_max(x, axes, keep) : reduce_min(x, axes, keep);
-  return is_floating(x.dtype()) && !axes.empty() ? minimum(found, upper_bound_or_nan(x, axes, keep)) : found;
+  if (!is_floating(x.dtype()) || axes.empty()) return kLargest ? reduce_max(x, axes, keep) : reduce_min(x, axes, keep);
+  return kLargest ? op::ReduceMax(x, ints(axes), {.keepdims = keep ? 1 : 0, .keeps_nan = 1})
+                  : op::ReduceMin(x, ints(axes), {.keepdims = keep ? 1 : 0, .keeps_nan = 1});
 }
 
 template <bool kLargest>
@@ -25,19 +21,12 @@ Value extreme_over(Value x, const std::optional<Ints>& dims, bool keep) {
 }
 
 template <bool kLargest>
-Value first_extreme(Value x, int64_t axis, bool keep) {
-  if (x.dtype() == DType::kBool) x = cast(x, DType::kInt32);
-  return kLargest ? op::ArgMax(x, {.axis = axis, .keepdims = keep ? 1 : 0})
-                  : op::ArgMin(x, {.axis = axis, .keepdims = keep ? 1 : 0});
-}
-
-template <bool kLargest>
 Value position(Value x, std::optional<int64_t> dim, bool keep) {
   if (!dim || x.rank() == 0) return reshape(position<kLargest>(flatten(x), 0, false), Shape(keep ? x.rank() : 0, 1));
-  const int64_t axis = wrap_axis(*dim, x.rank());
-  const Value found = first_extreme<kLargest>(x, axis, keep);
-  if (!is_floating(x.dtype())) return found;
-  return where(is_nan(upper_bound_or_nan(x, {axis}, keep)), first_extreme<true>(is_nan(x), axis, keep), found);
+  if (x.dtype() == DType::kBool) x = cast(x, DType::kInt32);
+  const auto keeps_nan = is_floating(x.dtype()) ? std::optional<int64_t>(1) : std::nullopt;
+  return kLargest ? op::ArgMax(x, {.axis = *dim, .keepdims = keep ? 1 : 0, .keeps_nan = keeps_nan})
+                  : op::ArgMin(x, {.axis = *dim, .keepdims = keep ? 1 : 0, .keeps_nan = keeps_nan});
 }
 
 template <bool kLargest>

@@ -151,7 +151,7 @@ Value copy_sign(Value magnitude, Value sign) {
   return op::Abs(magnitude) * where(sign_bit(sign), Scalar(-1).as(sign.dtype()), 1);
 }
 
-// ONNX Runtime's Where keeps the sign of a zero only on its last operand.
+// A zero's sign comes through the last operand, on which every Where keeps it.
 Value truncate(Value x) { return where(x > 0, op::Floor(x), op::Ceil(x)); }
 
 Value nearest_integer(Value x) { return op::Floor(x + 0.5); }

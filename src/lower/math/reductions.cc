@@ -142,7 +142,7 @@ Value drop_axes(Value reduced, const Ints& axes, bool keep_axes) {
 Value mean(Value x, const Ints& axes, bool keep_axes) {
   const Dim count = reduced_count(x, axes);
   if (known_lt(0, count) && !is_complex(x.dtype())) return reduce_mean(x, axes, keep_axes);
-  // The mean of nothing is NaN, where ONNX Runtime's ReduceMean gives 0.
+  // The mean of nothing is NaN, where ReduceMean's is undefined.
   return cast(reduce_sum(widen(x), axes, keep_axes) / count, x.dtype());
 }
 

@@ -26,7 +26,7 @@ Value clamp_between(Value x, std::optional<Value> low, std::optional<Value> high
   require(low || high, "clamp needs a minimum or a maximum");
   const bool suits_clip = is_floating(x.dtype()) || (is_integer(x.dtype()) && low && high && x.contents() == nullptr);
   if (suits_clip && is_plain_bound(low) && is_plain_bound(high)) {
-    if (low && high) low = minimum(*low, *high);  // Before opset 11, ONNX Runtime rejects crossed bounds.
+    if (low && high) low = minimum(*low, *high);  // Where the bounds cross, the upper one wins.
     return op::Clip(x, low, high);
   }
   if (low) x = larger(x, *low);

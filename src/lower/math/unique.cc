@@ -34,7 +34,7 @@ Distinct distinct_elements(Value line) {
     const op::UniqueResults found = op::Unique(line);
     return {found.y, found.inverse_indices, found.counts};
   }
-  // Every NaN is distinct in PyTorch. ONNX Runtime's Unique takes it to equal some number.
+  // Every NaN is distinct in PyTorch, and Unique does not say what it is.
   const op::TopKResults sorted = sort(line, 0);
   Distinct found = runs(sorted.values, 0);
   found.inverse = op::ScatterElements(found.inverse, sorted.indices, found.inverse);

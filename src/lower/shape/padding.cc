@@ -28,7 +28,7 @@ Value grow(Value x, const Margins& margins, std::string_view onnx_mode, const Sc
   return op::Pad(x, sizes(amounts), fill.is(0) ? Value() : fill.as(x.dtype()), {.mode = onnx_mode});
 }
 
-/// Pad has a mode for this, but only since opset 19, and ONNX Runtime fails on it for an empty batch.
+/// PyTorch wraps at most once, so the margins are slices. Pad's own mode is not defined for an empty tensor.
 Value wrap_around(Value x, const Margins& margins) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const Dim before = margins.before[axis];

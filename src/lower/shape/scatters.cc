@@ -39,11 +39,9 @@ struct Targets {
 };
 
 Value scatter_extreme(Value x, const Targets& targets, Value source, std::string_view reduction) {
-  const Value extreme = targets.write(x, source, reduction);
-  if (!is_floating(x.dtype())) return extreme;
-  // ONNX Runtime's comparison forgets a NaN, but a sum keeps it.
-  const auto nans = [](Value numbers) { return where(op::IsNaN(numbers), numbers, 0); };
-  return extreme + targets.write(nans(x), nans(source), "add");
+  if (!is_floating(x.dtype())) return targets.write(x, source, reduction);
+  return op::ScatterElements(x, targets.indices, source,
+                             {.axis = targets.axis, .keeps_nan = 1, .reduction = reduction});
 }
 
 Value scatter_mean(Value x, const Targets& targets, Value source, bool include_self) {
@@ -88,7 +86,7 @@ Value put_along(Value x, int64_t axis, Value positions, Value source, Combine co
   const Shape shape = with_size(x.shape(), axis, positions.size(0));
   if (product(shape) == 0) return x;
   source = broadcast_into(cast(source, x.dtype()), shape);
-  // ONNX Runtime's ScatterND copies rows on several threads, which is fastest but loses repeated additions.
+  // ScatterND writes whole rows, which is fastest. They may be written at once, so only replacing is safe.
   if (combine == Combine::kReplace && axis == 0 && x.rank() > 1) {
     return op::ScatterND(x, unsqueeze(cast(positions, DType::kInt64), {1}), source);
   }

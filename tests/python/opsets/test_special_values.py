@@ -34,6 +34,12 @@ def sorts(x):
     return *x.sort(stable=True), *x.sort(descending=True, stable=True), x.topk(3)[0], x.topk(5, largest=False)[0]
 
 
+def extrema_of_constants(x):
+    row = torch.tensor([1, NAN, 3])
+    scattered = torch.zeros(2).scatter_reduce(0, torch.tensor([0, 0, 1]), row, "amax")
+    return x + scattered, x + row.amax(), x + row.argmin()
+
+
 class AfterLayer(nn.Module):
     def __init__(self, step):
         super().__init__()
@@ -61,6 +67,7 @@ test_from_an_input = table(
     case("pools_float16", pools, mixed(6, 6, dtype=torch.float16), routes=("pt2",)),
     case("maxima", maxima, mixed(6, 6), opsets=(7, 20)),
     case("lowest_integers", lambda x: F.max_pool2d(x, 2, return_indices=True), (mixed(6, 6) > 2).byte()),
+    case("constants", extrema_of_constants, f32(2)),
     case("roots", lambda x: (x.sqrt(), x.rsqrt()), mixed(16)),
     case("sorts", sorts, mixed(9), opsets=(10, 20)),
 )

@@ -48,3 +48,9 @@ def test_only_the_onnx_folder_sees_libonnx_and_protobuf():
 
 def test_only_one_folder_is_specific_to_linux():
     assert {str(path.parent) for path, _ in includes("<(unistd|fcntl|sys/|linux/)")} == {"support/linux"}
+
+
+def test_only_the_target_and_the_legaliser_know_runtimes_and_opsets():
+    knowing = re.compile(r"ONNX Runtime|onnxruntime|TensorRT|OpenVINO|[.>]opset\b|\bQuirk\b")
+    paths = [path for folder in ("lower", "interpret", "optimize") for path in (SOURCE / folder).rglob("*.*")]
+    assert [str(path.relative_to(SOURCE)) for path in paths if knowing.search(path.read_text())] == []
