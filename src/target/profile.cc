@@ -10,7 +10,7 @@ Profile onnxruntime_profile() {
           .kernel_gaps = embedded::kOnnxruntimeGaps,
           .quirks = {kIntegersThroughFloats, kNarrowScatters, kFewOneHots, kFewResizeRanks, kNarrowPoolPads,
                      kExtremaSkipNaN, kPoolsSkipSpecialValues, kSortsMisplaceNaN, kRootsLoseInfinity, kPoolsAbsorbZeros,
-                     kFloat32Fusions, kSaturatingProducts, kRoundedActivations, kUnsignedActivations}};
+                     kFloat32Fusions, kSaturatingProducts, kRoundedActivations, kRoundedWeights, kUnsignedActivations}};
 }
 
 }  // namespace pt2onnx

@@ -26,6 +26,7 @@ enum class Quirk : uint8_t {
   kFloat32Fusions,          // The optimiser fuses steps of other dtypes into kernels that are only right for float32.
   kSaturatingProducts,      // Products of 8-bit activations and int8 weights are added up in pairs, in 16 bits.
   kRoundedActivations,      // A product with 8-bit weights has its float operand rounded to 8 bits too.
+  kRoundedWeights,          // A float layer between quantized tensors has its weights rounded to 8 bits.
   kUnsignedActivations,     // The integer kernels take uint8 activations.
 };
 

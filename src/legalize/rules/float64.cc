@@ -21,9 +21,6 @@ bool has_rounded_attribute(const Node& node) {
   return is_float64(node) && std::any_of(node.attributes.begin(), node.attributes.end(), is_rounded);
 }
 
-/// A step that changes no element, and that no optimiser looks through.
-Value fenced(Value x) { return maximum(x, lowest(x.dtype())); }
-
 Value before_moves(Value x) {
   while (has_trait(x.node().op, Trait::kReshaping) || x.node().op == Op::kCast || x.node().op == Op::kIdentity)
     x = x.node().input(0);

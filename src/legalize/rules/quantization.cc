@@ -91,15 +91,17 @@ const Node* dequantizer_of(Value x) {
   return producer(x, Op::kDequantizeLinear);
 }
 
+Value redo_on(const Node& step, Value first) {
+  Values inputs = step.inputs;
+  inputs[0] = first;
+  return redo(step, inputs);
+}
+
 /// The same steps as lead to `x`, from another result in place of its dequantizer's.
 Value moved_like(Value x, Value source) {
   std::vector<const Node*> steps;
   for (; moves_elements(x.node()); x = x.node().input(0)) steps.push_back(&x.node());
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    Values inputs = (*step)->inputs;
-    inputs[0] = source;
-    source = redo(**step, inputs);
-  }
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) source = redo_on(**step, source);
   return source;
 }
 
@@ -159,6 +161,17 @@ Value with_float_weights(const Node& node) {
   return redo(node, inputs);
 }
 
+/// A layer that is not seen to lie between a dequantizer and a quantizer keeps its float weights.
+Value quantize_apart_from_layer(const Node& node) {
+  const Node& last = node.input(0).node();
+  const bool is_activated = last.op == Op::kRelu || last.op == Op::kClip;
+  const Node& layer = is_activated ? last.input(0).node() : last;
+  if (!has_trait(layer.op, Trait::kLayer) || layer.outputs.size() != 1 || layer.inputs.size() < 2) return {};
+  if (layer.input(1).node().op != Op::kWeight || !dequantizer_of(layer.input(0))) return {};
+  const Value y = redo_on(layer, fenced(layer.input(0)));
+  return redo_on(node, is_activated ? redo_on(last, y) : y);
+}
+
 }  // namespace
 
 void register_quantization_rules(Rulebook& rules) {
@@ -170,6 +183,7 @@ void register_quantization_rules(Rulebook& rules) {
   rules.for_quirk(Quirk::kSaturatingProducts, {Op::kConv, Op::kGemm, Op::kMatMul}, with_unsigned_weights);
   rules.for_quirk(Quirk::kSaturatingProducts, {Op::kMatMulInteger}, integer_matmul_with_unsigned_weights);
   rules.for_quirk(Quirk::kRoundedActivations, {Op::kGemm, Op::kMatMul}, with_float_weights);
+  rules.for_quirk(Quirk::kRoundedWeights, {Op::kQuantizeLinear}, quantize_apart_from_layer);
   rules.decompose({Op::kDynamicQuantizeLinear}, dynamic_quantize);
   rules.decompose({Op::kMatMulInteger}, integer_matmul);
 }

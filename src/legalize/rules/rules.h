@@ -41,6 +41,9 @@ inline Value redo(const Node& node, Values inputs) {
   return Builder::current().emit_like(node, std::move(inputs)).front();
 }
 
+/// A step that changes no element, and that no optimiser looks through.
+inline Value fenced(Value x) { return maximum(x, lowest(x.dtype())); }
+
 /// The numbers of an input that must be constant, such as axes.
 inline Ints constant_ints(const Node& node, size_t input) {
   std::optional<Ints> numbers = known_ints(node.input(input));

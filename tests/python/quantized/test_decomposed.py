@@ -131,5 +131,18 @@ def test_quantized_weights_leave_a_float_input_unrounded(shape):
     assert_same(convert(model, x).optimized().run(x), model(x))
 
 
+@pytest.mark.parametrize("layer", [nn.Conv1d(4, 3, 1), nn.Linear(64, 3)], ids=["conv", "linear"])
+def test_a_float_layer_between_quantized_tensors_keeps_its_weights(layer):
+    class Model(nn.Sequential):
+        def forward(self, x):
+            y = super().forward(torch.fake_quantize_per_tensor_affine(x, 1 / 255, 0, 0, 255))
+            return torch.fake_quantize_per_tensor_affine(y, 0.002, 0, 0, 255)
+
+    with torch.no_grad():
+        layer.weight[0, 0] = 100  # The others would round to 0.
+    model, x = Model(layer, nn.ReLU()), torch.rand((1, 4, 64) if isinstance(layer, nn.Conv1d) else (8, 64))
+    assert_same(convert(model, x, atol=0.0021).optimized().run(x), model(x), atol=0.0021)
+
+
 def test_refuses_an_enabled_observer():
     assert "disable_observer" in refusal(trained(1, observing=True), f32(2, 2, 3, 4), route="traced")
