@@ -80,7 +80,8 @@ Value hinge_embedding_loss(Value x, Value target, double margin, int64_t reducti
 }
 
 Value margin_ranking_loss(Value a, Value b, Value target, double margin, int64_t reduction) {
-  return reduce_loss(hinge(margin - target * (a - b)), reduction, a.dtype());
+  const Value shortfall = to_inexact(-(target * (a - b)));  // Integers wrap first.
+  return reduce_loss(hinge(shortfall + margin), reduction, shortfall.dtype());
 }
 
 Value cosine_embedding_loss(Value a, Value b, Value target, double margin, int64_t reduction) {
@@ -122,9 +123,9 @@ void register_losses(Registry& r) {
   r.add("kl_div", kl_div).promote(kFloat);
   r.add("poisson_nll_loss", poisson_nll_loss).promote(kFloat);
   r.add("hinge_embedding_loss", hinge_embedding_loss).promote(kFloat, {"target"});
-  r.add("margin_ranking_loss", margin_ranking_loss).promote(kFloat);
+  r.add("margin_ranking_loss", margin_ranking_loss).promote(Promote::kCommon);
   r.add("cosine_embedding_loss", cosine_embedding_loss).promote(kFloat, {"target"});
-  r.add("triplet_margin_loss", triplet_margin_loss).promote(kFloat).complex();
+  r.add("triplet_margin_loss", triplet_margin_loss).promote(Promote::kCommon).complex();
 }
 
 }  // namespace pt2onnx::math

@@ -41,7 +41,7 @@ Value cosine_similarity(Value a, Value b, int64_t dim, double eps) {
 }
 
 Value pairwise_distance(Value a, Value b, double p, double eps, bool keep) {
-  const Value offsets = a - b + eps;
+  const Value offsets = to_inexact(a - b) + eps;  // Integers wrap first.
   return vector_norm(offsets, p, reduced_axis(offsets, -1), keep);
 }
 
@@ -110,7 +110,7 @@ void register_norms(Registry& r) {
       .promote(Promote::kCommon)
       .complex();
   r.add("cosine_similarity", cosine_similarity).promote(Promote::kFloat);
-  r.add("pairwise_distance", pairwise_distance).promote(Promote::kFloat).complex();
+  r.add("pairwise_distance", pairwise_distance).promote(Promote::kCommon).complex();
   r.add("cdist _cdist_forward", cdist);
   r.add("_euclidean_dist", euclidean_distances);
   r.add("pdist _pdist_forward", pdist);

@@ -37,6 +37,12 @@ test_integers_stay_exact = table(
     typed("sums", lambda x: (x.sum(), x.sum(0)), i64("n", 3, low=-(2**62), high=2**62)),
     typed("products", lambda x: (x.prod(0), x.prod(1)), i64("n", 5, low=1000, high=9999), sizes={"n": (5, 0, 1, 8)}),
     typed("convolution", lambda x, w: F.conv1d(x, w, padding=1), i64(2, 2, 5, low=-(2**50), high=2**50), i64(3, 2, 2)),
+    typed(
+        "differences_that_wrap",
+        lambda a, b: (F.pairwise_distance(a, b), F.margin_ranking_loss(a, b, b), F.triplet_margin_loss(a, b, a * 2)),
+        u8(4, 3),
+        u8(4, 3),
+    ),
     typed("powers", lambda x, y: (x**y, x**25), i64(20), i64(20, low=-2, high=70)),
 )
 
