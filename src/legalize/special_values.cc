@@ -61,6 +61,11 @@ Values exact_root(const Node& node) {
   return {where(x > -least_finite(x.dtype()), x, unchecked(node, {x}).front())};
 }
 
+Values exact_exponential(const Node& node) {
+  constexpr double kUnderflowsBelow = -746;
+  return {where(node.input(0) < kUnderflowsBelow, 0, unchecked(node, node.inputs).front())};
+}
+
 /// NaN if an element is, and otherwise no less than any element.
 Value bound_or_nan(const Node& node, Value axes) {
   return op::ReduceL1(node.input(0), axes, {.keepdims = node.get_int("keepdims")});
@@ -100,6 +105,7 @@ constexpr Repair kRepairs[] = {
     {Op::kGlobalMaxPool, Quirk::kPoolsSkipSpecialValues, exact_max_pool},
     {Op::kMaxPool, Quirk::kPoolsSkipSpecialValues, exact_max_pool},
     {Op::kSqrt, Quirk::kRootsLoseInfinity, exact_root},
+    {Op::kExp, Quirk::kPowersMissZero, exact_exponential},
     {Op::kTopK, Quirk::kSortsMisplaceNaN, exact_top_k},
 };
 
@@ -115,6 +121,8 @@ bool is_exposed(const Node& node, SpecialSources& sources) {
   switch (node.op) {
     case Op::kMaxPool:
       return is_floating(x.dtype()) ? sources.reach(x) : is_used(node, 1);
+    case Op::kExp:
+      return x.dtype() == DType::kFloat64 && sources.reach(x);
     case Op::kSqrt:
       return x.dtype() != DType::kFloat64 && !is_root_of_variance(node) && sources.reach(x);
     default:

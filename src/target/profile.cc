@@ -9,8 +9,9 @@ Profile onnxruntime_profile() {
   return {.name = "ONNX Runtime",
           .kernel_gaps = embedded::kOnnxruntimeGaps,
           .quirks = {kIntegersThroughFloats, kNarrowScatters, kFewOneHots, kFewResizeRanks, kNarrowPoolPads,
-                     kExtremaSkipNaN, kPoolsSkipSpecialValues, kSortsMisplaceNaN, kRootsLoseInfinity, kPoolsAbsorbZeros,
-                     kFloat32Fusions, kSaturatingProducts, kRoundedActivations, kRoundedWeights, kUnsignedActivations}};
+                     kExtremaSkipNaN, kPoolsSkipSpecialValues, kSortsMisplaceNaN, kRootsLoseInfinity, kPowersMissZero,
+                     kFloat32InverseDft, kPoolsAbsorbZeros, kFloat32Fusions, kSaturatingProducts, kRoundedActivations,
+                     kRoundedWeights, kUnsignedActivations}};
 }
 
 }  // namespace pt2onnx

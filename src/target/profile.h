@@ -22,6 +22,8 @@ enum class Quirk : uint8_t {
   kPoolsSkipSpecialValues,  // MaxPool drops NaN, and finds nothing in a window of the lowest values.
   kSortsMisplaceNaN,        // A NaN upsets the order of TopK.
   kRootsLoseInfinity,       // The float32 square root of infinity is NaN.
+  kPowersMissZero,          // The float64 exponential of -inf is a tiny number.
+  kFloat32InverseDft,       // An inverse DFT divides by its length in float32.
   kPoolsAbsorbZeros,        // A Pad of zeros is merged into the pool after it, whose own pads are no zeros.
   kFloat32Fusions,          // The optimiser fuses steps of other dtypes into kernels that are only right for float32.
   kSaturatingProducts,      // Products of 8-bit activations and int8 weights are added up in pairs, in 16 bits.

@@ -50,6 +50,14 @@ Value square_by_multiplying(const Node& node) {
   return is_float64(node) && exponent.known_number() == 2 && exponent.rank() <= x.rank() ? x * x : Value();
 }
 
+/// An inverse transform would scale by a float32. It is the forward one, with real and imaginary parts swapped.
+Value inverse_dft_as_forward(const Node& node) {
+  if (!is_float64(node) || node.get_int("inverse") == 0) return {};
+  const Value x = pad_axis(node.input(0), -1, 0, 2 - node.input(0).size(-1));
+  const Value y = op::DFT(flip(x, {-1}), node.input(1), node.input(2));
+  return flip(y, {-1}) / y.size(constant_ints(node, 2).front());
+}
+
 constexpr double kErfIsOneFrom = 6;
 
 /// `erf(x) / x`, with x^2 spread over [-1, 1].
@@ -80,6 +88,7 @@ void register_float64_rules(Rulebook& rules) {
   rules.decompose_for_quirk(Quirk::kFloat32Fusions, Op::kRelu,
                             [](const Node& node) { return is_float64(node) || is_integer(node.output().dtype()); });
   rules.for_quirk(Quirk::kFloat32Fusions, {Op::kMatMul, Op::kMul, Op::kDiv}, keep_product_apart);
+  rules.for_quirk(Quirk::kFloat32InverseDft, {Op::kDFT}, inverse_dft_as_forward);
   rules.for_quirk(Quirk::kFloat32Fusions, {Op::kPow}, square_by_multiplying);
 }
 

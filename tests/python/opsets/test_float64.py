@@ -60,7 +60,8 @@ CASES = {
     "norms": (norms, f64(2, 4, 4), f64(4)),
     "products": (products, f64(2, 2, 4, 4)),
     "images": (images, f64(2, 2, 5, 6), f64(2, 3, 3, 2)),
-    "spectra": (lambda x: (torch.fft.rfft(x), torch.fft.ifft(x, 7)), f64(2, 12)),
+    "spectra": (lambda x: (torch.fft.rfft(x), torch.fft.irfft(x, 7), torch.fft.ifft(x * 1j, 5)), f64(2, 12)),
+    "masked_logarithm": (lambda x: (x - math.inf).exp().log(), f64(9)),
     "suppression": (suppressed, f64(30, 4)),
 }
 
