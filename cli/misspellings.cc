@@ -68,6 +68,7 @@ std::string usage_advice(const std::vector<std::string>& words) {
     if (const std::string spelling = is_flag ? our_spelling(word) : ""; !spelling.empty()) {
       advice += "in place of `" + word + "`, write " + spelling + '\n';
     }
+    if (i > 1 && !is_value && !is_flag && word.ends_with(".onnx")) advice += "name the output with -o " + word + '\n';
     const bool has_stray_word = i + 2 < words.size() && !words[i + 2].starts_with('-');
     if ((word == "--input" || word == "--output-name") && has_stray_word) {
       advice += word + " takes one value: quote one that has spaces, and repeat the flag for another\n";

@@ -99,6 +99,7 @@ def test_a_model_of_fixed_sizes_has_no_checks(small):
         (["--opset_version", 11], "--opset N"),
         (["-opset=11"], "--opset N"),
         (["-o=out.onnx"], "-o OUT"),
+        (["out.onnx"], "-o out.onnx"),
         (["--fp16"], "--dtype float16"),
         (["--output-names", "y"], "--output-name NAME"),
         (["--input", "x:float32[1,", "3]"], "quote"),
