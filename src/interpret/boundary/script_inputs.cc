@@ -39,6 +39,13 @@ const Class* named_tuple(const ScriptModule& module, const TypeName& type) {
   return found != module.classes.end() && found->second.kind == Class::Kind::kNamedTuple ? &found->second : nullptr;
 }
 
+/// A key that is a tensor is an input too, before its value.
+std::string key_name(const std::string& dict, size_t entry) { return fmt::format("{}_key_{}", dict, entry); }
+
+std::string value_name(const std::string& dict, size_t entry, const Data& key) {
+  return dict + "_" + (key.tensor ? std::to_string(entry) : text_of(plain_item(key)));
+}
+
 /// The own names of all that could become an input. Only specs tell how long a list without an example is.
 class OwnNames {
  public:
@@ -53,7 +60,9 @@ class OwnNames {
     }
     if (example != nullptr && example->kind == Data::Kind::kDict) {
       for (size_t i = 0; i + 1 < example->items.size(); i += 2) {
-        add(argument_of(type, 1), example->items[i + 1].get(), name + "_" + text_of(plain_item(*example->items[i])));
+        const Data& key = *example->items[i];
+        if (key.tensor) names.push_back(key_name(name, i / 2));
+        add(argument_of(type, 1), example->items[i + 1].get(), value_name(name, i / 2, key));
       }
       return;
     }
@@ -161,11 +170,9 @@ class InputMaker {
   Item dict_from_example(const Data& example, const TypeName& type, const std::string& name) {
     Items entries;
     for (size_t i = 0; i + 1 < example.items.size(); i += 2) {
-      // A key that is a tensor is an input too, before its value.
       const Data& key = *example.items[i];
-      entries.push_back(key.tensor ? tensor(fmt::format("{}_key_{}", name, i / 2), &key) : plain_item(key));
-      const std::string part = key.tensor ? std::to_string(i / 2) : text_of(entries.back());
-      entries.push_back(from_example(*example.items[i + 1], argument_of(type, 1), name + "_" + part));
+      entries.push_back(key.tensor ? tensor(key_name(name, i / 2), &key) : plain_item(key));
+      entries.push_back(from_example(*example.items[i + 1], argument_of(type, 1), value_name(name, i / 2, key)));
     }
     return new_dict(std::move(entries));
   }
