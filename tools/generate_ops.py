@@ -164,7 +164,9 @@ def main() -> None:
             enum class AttributeKind : uint8_t {{ {", ".join(f"k{kind}" for kind in ATTRIBUTE_KINDS)} }};\n
             /// The names of each kind, between spaces. These are our own, and are never written:
             {"".join(f"/// `{name}`: {text}{chr(10)}" for name, text in NOTES.items())}\
-            inline constexpr std::string_view kAttributeNames[] = {{ {attribute_names(names)} }};\n
+            // NOLINTBEGIN(bugprone-suspicious-missing-comma)
+            inline constexpr std::string_view kAttributeNames[] = {{ {attribute_names(names)} }};
+            // NOLINTEND(bugprone-suspicious-missing-comma)\n
             }}  // namespace pt2onnx\n""",
         "ops.h": f"""#pragma once\n\n#include <optional>\n#include <string>\n#include <string_view>\n
             #include "graph/value.h"\n

@@ -12,6 +12,7 @@ enum class AttributeKind : uint8_t { kInt, kFloat, kString, kInts, kFloats, kStr
 /// The names of each kind, between spaces. These are our own, and are never written:
 /// `greatest`: A bound on the results.
 /// `keeps_nan`: The result must be PyTorch's where there are NaNs or infinities.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
 inline constexpr std::string_view kAttributeNames[] = {
     " align_corners allowzero antialias axis batch_dims block_size blocksize broadcast ceil_mode center_point_box "
     "count_include_pad detect_negative detect_positive dtype end exclude_outside exclusive fmod greatest group "
@@ -29,5 +30,6 @@ inline constexpr std::string_view kAttributeNames[] = {
     " activation_alpha activation_beta scales ",
     " activations ",
     " value "};
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 }  // namespace pt2onnx
