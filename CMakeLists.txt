@@ -30,6 +30,7 @@ target_link_options(dependencies INTERFACE LINKER:--wrap=${assert_fail} LINKER:-
 
 add_library(library STATIC ${library_sources})
 target_link_libraries(library PRIVATE internals)
+set_source_files_properties(src/compile/compile.cc PROPERTIES COMPILE_DEFINITIONS $<$<CONFIG:Debug>:PT2ONNX_VERIFY_PASSES>)
 group_by_folder(library)
 optimize_lightly(library "^src_(lower_|legalize_|custom)")
 

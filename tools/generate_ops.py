@@ -50,11 +50,14 @@ TABLE = {
     """,
 }
 OPERATORS = {name: traits.split() for traits, names in TABLE.items() for name in names.split()}
-#: Integer attributes of our own, which are never written.
+#: Attributes of our own, which are never written.
 NOTES = {
     "greatest": "A bound on the results.",
     "keeps_nan": "The result must be PyTorch's where there are NaNs or infinities.",
+    "condition": "What a Check checks, in words.",
+    "name": "The name of a Check's node.",
 }
+TEXT_NOTES = {"condition", "name"}
 #: Their builders take `keeps_nan`.
 COMPARING = {"ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "ScatterElements"}
 #: ONNX operators without a generated builder: control flow, and those that only old opsets have.
@@ -63,6 +66,8 @@ OUR_OWN = {
     "Input": "An input of the graph or of a block.",
     "Weight": "A constant, written as an initializer.",
     "Sizes": "An int64 tensor given by its `contents`. Its inputs define the symbols in them.",
+    "Check": "A Gather from a token, which fails unless its index is 0.",
+    "Hidden": "Its input, of which nothing is known, so that no pass can fold what uses it.",
     "ViewAsReal": "From complex numbers to a last axis of 2.",
     "ViewAsComplex": "The reverse.",
     "Custom": "A node of any domain that we pass through.",
@@ -140,7 +145,7 @@ def attribute_names(operators: list[str]) -> str:
     known = {
         (a.type.name, name) for s in schemas if s.since_version <= PINNED_OPSET for name, a in s.attributes.items()
     }
-    known |= {("INT", name) for name in NOTES}
+    known |= {("STRING" if name in TEXT_NOTES else "INT", name) for name in NOTES}
     lists = (" ".join(sorted(name for kind, name in known if kind == wanted.upper())) for wanted in ATTRIBUTE_KINDS)
     return ", ".join(f'" {names} "' for names in lists)
 

@@ -1,26 +1,50 @@
 #include "compile/compile.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "compile/inventory.h"
+#include "compile/passes.h"
 #include "compile/report.h"
-#include "legalize/caffe2.h"
 #include "onnx/schemas.h"
-#include "optimize/optimize.h"
 #include "program/deferred_location.h"
+#include "program/program_text.h"
+#include "support/staged_file.h"
 
 namespace pt2onnx {
 namespace {
 
+constexpr Code kUnchecked{"unchecked"};
+
+#ifdef PT2ONNX_VERIFY_PASSES
+constexpr bool kAlwaysVerifies = true;
+#else
+constexpr bool kAlwaysVerifies = false;
+#endif
+
+void write_text(const std::filesystem::path& path, const std::string& text) {
+  std::error_code ignored;  // The file then says what is wrong.
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  StagedFile file(path.string(), std::ssize(text));
+  file.write(0, std::as_bytes(std::span(text)));
+  StagedFile::commit({&file});
+}
+
 /// One run from a program to a graph that can be written.
 class Compilation {
  public:
-  Compilation(const Program& program, const CompileOptions& options) {
-    Builder builder(graph, diagnostics, options.builder);
-    try {
-      run_steps(program, options);
-    } catch (const Error& error) {
-      diagnostics.report(error);
+  Compilation(const Program& program, const CompileOptions& options) : options_(options) {
+    if (!options.dump.empty()) dump("program", to_string(program));
+    for (std::optional<StatePlan> plan = first_plan(program, options.interpret); plan;) {
+      diagnostics = {};
+      Builder builder(graph.emplace(), diagnostics, options.builder);
+      try {
+        plan = run_interpreter(program, *plan);
+        if (!plan && !failed()) run_passes();
+      } catch (const Error& error) {
+        diagnostics.report(error);
+        return;
+      }
     }
   }
 
@@ -31,32 +55,46 @@ class Compilation {
     });
   }
 
-  Graph graph;
+  std::optional<Graph> graph;
   Diagnostics diagnostics;
-  std::map<std::string, OperatorUse> operators;
+  Interpretation interpretation;
   bool is_interpreted = false;
 
  private:
-  void run_steps(const Program& program, const CompileOptions& options) {
-    CustomHooks hooks(options.custom, options.target.opset);
-    InterpretOptions interpretation = options.interpret;
-    if (options.custom.any()) interpretation.hooks = &hooks;
-    operators = interpret(program, interpretation);
-    if (failed()) return;
-    is_interpreted = true;
-    remove_complex();
-    if (failed()) return;
-    if (options.target.domains.contains(kCaffe2Domain)) use_caffe2_int8();
-    if (options.optimize) optimize(options.target);
-    if (options.float16) use_float16(*options.float16);
-    keep_special_values(options.target);
-    legalize(options.target);
-    if (failed()) return;
-    if (options.optimize) tidy();
-    // Tidying keeps to operators that every opset has, but the user may be avoiding some of those.
-    if (options.optimize && !options.target.avoid.empty()) legalize(options.target);
-    respell(options.target);
+  std::optional<StatePlan> run_interpreter(const Program& program, const StatePlan& plan) {
+    CustomHooks hooks(options_.custom, options_.target.opset);
+    if (options_.custom.watched != nullptr) options_.custom.watched->clear();
+    InterpretOptions options = options_.interpret;
+    if (options_.custom.any()) options.hooks = &hooks;
+    interpretation = interpret(program, options, plan);
+    return interpretation.revised_plan;
   }
+
+  void run_passes() {
+    is_interpreted = true;
+    after_pass("interpret");
+    for (const Pass& pass : passes_for(options_)) {
+      if (!pass.is_on) continue;
+      pass.run(options_);
+      if (failed()) return;
+      contract_.has_no_complex |= pass.adds.has_no_complex;
+      contract_.gone.insert(contract_.gone.end(), pass.adds.gone.begin(), pass.adds.gone.end());
+      after_pass(pass.name);
+    }
+  }
+
+  void after_pass(std::string_view name) {
+    if (!options_.dump.empty()) dump(name, to_string(*graph));
+    if (kAlwaysVerifies || !options_.dump.empty()) verify(*graph, contract_);
+  }
+
+  void dump(std::string_view name, const std::string& text) {
+    write_text(std::filesystem::path(options_.dump) / fmt::format("{:02}-{}.txt", dumped_++, name), text);
+  }
+
+  const CompileOptions& options_;
+  Contract contract_;
+  int dumped_ = 0;
 };
 
 Report::Tensor describe(const ModelSummary::Port& port) {
@@ -82,7 +120,8 @@ void record_unfinished(const Graph& graph, Report& report) {
   const Block& main = graph.main();
   for (const Value input : main.inputs) report.inputs.push_back(describe(input.data().name, input));
   for (size_t i = 0; i < main.outputs.size(); ++i) {
-    if (main.outputs[i]) report.outputs.push_back(describe(graph.output_names.at(i), main.outputs[i]));
+    if (main.outputs[i] && !graph.output_names.at(i).empty())
+      report.outputs.push_back(describe(graph.output_names.at(i), main.outputs[i]));
   }
 }
 
@@ -95,30 +134,62 @@ void advise_on_opset(Report& report) {
   }
 }
 
+void record_checks(const std::vector<Check>& checks, bool are_written, Report& report) {
+  std::set<std::tuple<std::string, std::string, int>> seen;
+  for (const Check& check : checks) {
+    const Location where = resolved_location(check.location);
+    const std::string condition = to_string(check.condition);
+    if (!seen.emplace(condition, where.file, where.line).second) continue;
+    if (are_written) {
+      report.checks.push_back({condition, where.file, where.line});
+    } else {
+      record({Error(kUnchecked, "the file is right only if {}, and does not check that", condition), true}, where,
+             report);
+    }
+  }
+}
+
+Findings findings_of(const Compilation& compilation, const Program& program) {
+  const auto position = [&](const Location& at) { return at.sources == program.sources.get() ? at.position : -1; };
+  Findings findings{.branches = compilation.interpretation.branches};
+  for (const Check& check : compilation.interpretation.checks) {
+    findings.checks.push_back({position(check.location), to_string(check.condition),
+                               check.is_conditional ? "" : pinned_axis(check.condition)});
+  }
+  for (const Diagnostics::Entry& entry : compilation.diagnostics.entries()) {
+    if (!entry.is_warning) findings.failures.push_back(position(entry.error.location()));
+  }
+  return findings;
+}
+
 }  // namespace
 
-std::optional<OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report) {
+std::optional<OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report,
+                                 Findings* findings) {
   report.format = program.exported ? "pt2" : "torchscript";
   report.torch_version = program.torch_version;
   report.opset = options.target.opset;
 
   Compilation compilation(program, options);
-  record_operators(compilation.operators, report);
+  if (findings != nullptr) *findings = findings_of(compilation, program);
+  record_operators(compilation.interpretation.operators, report);
+  record_checks(compilation.interpretation.checks, options.builder.checks, report);
   for (const Diagnostics::Entry& entry : compilation.diagnostics.entries()) {
-    record(entry, resolved_location(program, entry.error.location()), report);
+    record(entry, resolved_location(entry.error.location()), report);
   }
   if (compilation.failed()) {
-    record_unfinished(compilation.graph, report);
+    record_unfinished(*compilation.graph, report);
     if (compilation.needs_newer_opset()) report.oldest_opset = oldest_working_opset(program, options);
     advise_on_opset(report);
     return std::nullopt;
   }
-  OnnxModel model(compilation.graph, options.target.opset, options.model);
+  OnnxModel model(*compilation.graph, options.target.opset, options.model);
   record_model(model.summary(), report);
   return model;
 }
 
 std::optional<int> oldest_working_opset(const Program& program, CompileOptions options) {
+  options.dump.clear();
   for (options.target.opset = kOldestOpset; options.target.opset <= newest_opset(); ++options.target.opset) {
     const Compilation compilation(program, options);
     if (!compilation.failed()) return options.target.opset;

@@ -11,9 +11,23 @@
 
 namespace pt2onnx {
 
+/// What a capture can act on, beside the report. Positions are those of the program's statements, or -1.
+struct Findings {
+  struct Assumption {
+    int32_t position = -1;
+    std::string condition = {};
+    std::string pinned_axis = {};  // Set if the check leaves a dynamic axis only one size.
+  };
+
+  std::vector<Assumption> checks = {};
+  std::vector<int32_t> failures = {};
+  std::set<std::string> branches = {};
+};
+
 /// The model, not yet checked; or none, if the report has gained errors. Fills in all that the report says about
 /// the program and the model.
-std::optional<OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report);
+std::optional<OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report,
+                                 Findings* findings = nullptr);
 
 /// Compiles the program at one opset after another, so hooks see their operators several times.
 std::optional<int> oldest_working_opset(const Program& program, CompileOptions options);

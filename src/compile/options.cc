@@ -65,7 +65,7 @@ std::optional<PrecisionOptions> resolve_precision(const ConvertOptions& options)
 InterpretOptions resolve_interpretation(const ConvertOptions& options) {
   InterpretOptions result{.output_names = options.output_names,
                           .method = options.method,
-                          .state_as_io = options.state_as_io.value_or(false),
+                          .state_as_io = options.state_as_io,
                           .opaque_weights = options.no_params || options.keep_initializers_as_inputs};
   for (const std::string& text : options.inputs) {
     for (InputSpec& spec : parse_input_specs(text)) result.inputs.push_back(std::move(spec));
@@ -80,13 +80,14 @@ InterpretOptions resolve_interpretation(const ConvertOptions& options) {
 CompileOptions resolve(const ConvertOptions& options) {
   Profile target = resolve_target(options);
   CompileOptions result{.interpret = resolve_interpretation(options),
-                        .builder = {.fold_weights = !options.no_fold},
+                        .builder = {.fold_weights = !options.no_fold, .checks = !options.no_checks},
                         .optimize = !options.no_optimize,
                         .float16 = resolve_precision(options),
                         .target = std::move(target),
                         .model = {.opaque_weights = weights_role(options),
                                   .all_initializers_are_inputs = options.caffe2_int8,
                                   .metadata = options.metadata}};
+  result.dump = options.dump;
   result.custom = resolve_custom(options, result.model.custom_opsets);
   return result;
 }

@@ -19,6 +19,7 @@ struct CompileOptions {
   Profile target = onnxruntime_profile();
   ModelOptions model = {};
   CustomOptions custom = {};
+  std::string dump = {};
 };
 
 /// Checks the user's options, and reads the files that they name. Throws `kBadArgument` or `kBadFile`.

@@ -4,8 +4,11 @@
 
 #include "custom/fragment.h"
 #include "custom/single_node.h"
+#include "graph/algebra.h"
 #include "graph/builder.h"
+#include "graph/checks/checks.h"
 #include "lower/dispatch.h"
+#include "program/deferred_location.h"
 #include "program/schema.h"
 
 namespace pt2onnx {
@@ -38,15 +41,38 @@ class ResultTypes {
 
   const std::vector<ValueType>& known() {
     if (known_) return *known_;
-    known_ = call_.recorded_results;
-    if (const auto builtin = known_->empty() ? builtin_result(call_) : std::nullopt) collect_types(*builtin, *known_);
+    const std::vector<ValueType>& recorded = call_.recorded_results;
+    const auto has_sizes = [](const ValueType& type) {
+      return std::none_of(type.shape.begin(), type.shape.end(), [](Dim size) { return size.is_unknown(); });
+    };
+    if (!recorded.empty() && std::all_of(recorded.begin(), recorded.end(), has_sizes)) return *(known_ = recorded);
+    known_.emplace();
+    if (const auto builtin = builtin_result(call_)) collect_types(*builtin, *known_);
     if (known_->empty() && options_.find_result_types) {
       for (const auto& type : options_.find_result_types(site_.call())) known_->push_back(site_.resolve(type));
     }
+    if (!recorded.empty() && known_->size() != recorded.size()) known_ = recorded;
     return *known_;
   }
 
-  ValueType at(size_t index) { return index < known().size() ? known()[index] : assumed(); }
+  ValueType at(size_t index) {
+    if (index < known().size()) return known()[index];
+    guessed_.push_back(index);
+    return assumed();
+  }
+
+  /// A runtime holds a result to its declared dtype, but not to its rank, from which our axes count.
+  void check_guessed_ranks(const Values& results) const {
+    const auto ask = [](const char* type, Value x, const Shape& shape) {  // The builder would answer from the guess.
+      return Builder::current().emit_custom("", type, {x}, {}, {{DType::kInt64, shape}}).front();
+    };
+    for (const size_t index : guessed_) {
+      const Value rank = ask("Size", ask("Shape", results.at(index), {Dim::unknown()}), {});
+      const Dim symbol = Builder::current().input_symbol("the result's rank");
+      Builder::current().define_symbol(symbol, rank);
+      check(Condition::equal(symbol, results.at(index).rank()));
+    }
+  }
 
  private:
   ValueType assumed() const {
@@ -59,7 +85,8 @@ class ResultTypes {
     if (inputs.empty()) throw unknown(kBadLowering, "");
     Builder& builder = Builder::current();
     builder.diagnostics().warn(
-        unknown(kAssumedType, "; it is taken to have the dtype and rank of its first tensor").at(*builder.location()));
+        unknown(kAssumedType, "; the file runs only if it has the dtype and rank of its first tensor")
+            .at(*builder.location()));
     return {inputs[0].dtype, Shape(inputs[0].shape.size(), Dim::unknown())};
   }
 
@@ -67,6 +94,7 @@ class ResultTypes {
   const CallSite& site_;
   const CustomOptions& options_;
   std::optional<std::vector<ValueType>> known_;
+  std::vector<size_t> guessed_;
 };
 
 custom::Fragment run_lowering(const custom::Lowering& lowering, const custom::Call& call) {
@@ -175,6 +203,7 @@ std::optional<Operand> CustomHooks::replace(const OperatorCall& call) const {
       lowering ? run_lowering(*lowering, site.call()) : aten_node(site.call(), result_count());
   const Values results = build_fragment(fragment, site, [&](size_t index) { return types.at(index); });
   check_results(results, call);
+  types.check_guessed_ranks(results);
   const bool is_list = fragment.returns_list || (schema && !schema->results.empty() && schema->results[0].type.is_list);
   return results.size() == 1 && !is_list ? Operand(results[0]) : Operand(results);
 }
@@ -186,7 +215,7 @@ void CustomHooks::watch(const OperatorCall& call, const std::optional<Operand>& 
   const std::optional<Operand> result = replaced ? replaced : builtin_result(call);
   if (!result || result->is_none()) return;
   std::optional<CallSite> site;
-  WatchedCall watched{.location = *builder.location(), .is_custom = replaced.has_value()};
+  WatchedCall watched{.location = resolved_location(*builder.location()), .is_custom = replaced.has_value()};
   try {
     watched.result =
         site.emplace(call, opset_, fmt::format("watch{}", options_.watched->size())).describe(*result, "=");

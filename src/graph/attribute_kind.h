@@ -12,6 +12,8 @@ enum class AttributeKind : uint8_t { kInt, kFloat, kString, kInts, kFloats, kStr
 /// The names of each kind, between spaces. These are our own, and are never written:
 /// `greatest`: A bound on the results.
 /// `keeps_nan`: The result must be PyTorch's where there are NaNs or infinities.
+/// `condition`: What a Check checks, in words.
+/// `name`: The name of a Check's node.
 // NOLINTBEGIN(bugprone-suspicious-missing-comma)
 inline constexpr std::string_view kAttributeNames[] = {
     " align_corners allowzero antialias axis batch_dims block_size blocksize broadcast ceil_mode center_point_box "
@@ -23,8 +25,8 @@ inline constexpr std::string_view kAttributeNames[] = {
     "storage_order to training_mode transA transB upper ",
     " alpha beta clip cubic_coeff_a epsilon extrapolation_value gamma height_scale high low max mean min momentum "
     "scale seed softcap spatial_scale value width_scale ",
-    " approximate auto_pad coordinate_transformation_mode direction equation keep_aspect_ratio_policy mode "
-    "nearest_mode padding_mode reduction to ",
+    " approximate auto_pad condition coordinate_transformation_mode direction equation keep_aspect_ratio_policy mode "
+    "name nearest_mode padding_mode reduction to ",
     " axes consumed_inputs dilations ends kernel_shape output_padding output_shape paddings pads perm pooled_shape "
     "shape split starts strides ",
     " activation_alpha activation_beta scales ",

@@ -67,6 +67,14 @@ void Builder::define_symbol(Dim symbol, Value value) {
   if (value.contents() == nullptr) value.data().contents = Shape{symbol};
 }
 
+void Builder::define_symbol(Dim symbol, Value tensor, int64_t axis) {
+  if (is_complex(tensor.dtype())) tensor = emit(Op::kViewAsReal, {tensor}).front();
+  const Value hidden = create({.op = Op::kHidden, .inputs = {tensor}}, {tensor.type()}).output();
+  hidden.data().type.shape.at(axis) = symbol;
+  hidden.node().attributes = {Attribute::of("axis", axis)};
+  sources_.try_emplace(as_atom(symbol), SymbolSource{hidden, SourceKind::kAxis, axis});
+}
+
 Value Builder::add_input(std::string name, const ValueType& type) {
   Block* const outer = std::exchange(block_, &graph_.main());
   const Value input = add_block_input(type);

@@ -15,6 +15,8 @@ class SizeEmitter;
 struct BuilderOptions {
   /// Whether operators on weights are evaluated at export time. Small unnamed constants always are.
   bool fold_weights = true;
+  /// Whether checks become nodes, or are only listed.
+  bool checks = true;
 };
 
 /// Adds nodes to a graph. It infers each result's type, evaluates what is constant, and reuses equal nodes.
@@ -44,6 +46,8 @@ class Builder {
   /// Defines a symbol that no input has as a whole size, such as n where the only input has size 2n, or the symbol of
   /// an integer input. `value` is an int64 tensor of one element.
   void define_symbol(Dim symbol, Value value);
+  /// Defines a symbol as the size that a tensor really has on an axis, whatever its type says.
+  void define_symbol(Dim symbol, Value tensor, int64_t axis);
   Value add_input(std::string name, const ValueType& type);
   void add_output(std::string name, Value value);
   /// A weight under its state-dict name. Each call makes a new one.
@@ -100,6 +104,20 @@ class Builder {
   std::unique_ptr<SizeEmitter> size_emitter_;    // Set by `expand_sizes`.
   int64_t foldable_bytes_ = int64_t{128} << 20;  // What folding may still read and compute at once.
   uint64_t distinct_ = 0;                        // Tells apart inputs and weights in hashes.
+};
+
+/// Gives new nodes a location until the end of a scope.
+class LocationScope {
+ public:
+  explicit LocationScope(const Location& location) : outer_(Builder::current().location()) {
+    Builder::current().set_location(&location);
+  }
+  ~LocationScope() { Builder::current().set_location(outer_); }
+  LocationScope(const LocationScope&) = delete;
+  LocationScope& operator=(const LocationScope&) = delete;
+
+ private:
+  const Location* outer_;
 };
 
 }  // namespace pt2onnx

@@ -1,7 +1,10 @@
 #include "graph/control.h"
 
+#include <algorithm>
+
 #include "graph/algebra.h"
 #include "graph/builder.h"
+#include "graph/checks/checks.h"
 
 namespace pt2onnx {
 namespace {
@@ -24,6 +27,12 @@ bool widen(std::vector<ValueType>& types, const Values& results) {
     types[i] = *wider;
   }
   return changed;
+}
+
+Values without_token(Values results, bool has_token) {
+  if (!has_token) return results;
+  add_inner_token(results.front());
+  return {results.begin() + 1, results.end()};
 }
 
 }  // namespace
@@ -50,13 +59,31 @@ Block* BlockScope::finish(Values outputs) {
 }
 
 Values emit_if(Value condition, Block* then_block, Block* else_block) {
-  return Builder::current().emit({.op = Op::kIf, .inputs = {condition}, .blocks = {then_block, else_block}});
+  const Value then_token = close_checks(then_block);
+  const Value else_token = close_checks(else_block);
+  const bool has_token = then_token || else_token;
+  if (has_token) {
+    then_block->outputs.insert(then_block->outputs.begin(), then_token ? then_token : empty_token());
+    else_block->outputs.insert(else_block->outputs.begin(), else_token ? else_token : empty_token());
+  }
+  if (then_block->outputs.empty()) return {};
+  const Node node{.op = Op::kIf, .inputs = {condition}, .blocks = {then_block, else_block}};
+  return without_token(Builder::current().emit(node), has_token);
 }
 
 Values emit_loop(MaybeValue count, MaybeValue condition, const Values& initial, Block* body) {
   Values inputs{count, condition};
+  const Value token = close_checks(body);
+  if (token) {
+    BlockScope scope(body);
+    body->outputs.insert(body->outputs.begin() + 1, scope.add_input(token.type()) + token);
+    std::rotate(body->inputs.begin() + 2, body->inputs.end() - 1, body->inputs.end());
+    inputs.push_back(empty_token());
+  }
+  if (body->outputs.size() == 1) return {};
   inputs.insert(inputs.end(), initial.begin(), initial.end());
-  return Builder::current().emit({.op = Op::kLoop, .inputs = std::move(inputs), .blocks = {body}});
+  const Node node{.op = Op::kLoop, .inputs = std::move(inputs), .blocks = {body}};
+  return without_token(Builder::current().emit(node), static_cast<bool>(token));
 }
 
 std::optional<ValueType> common_type(const ValueType& a, const ValueType& b) {

@@ -29,7 +29,7 @@ class BlockScope {
   Block* outer_;
 };
 
-/// Paired outputs must agree in dtype and rank.
+/// These two also close the blocks' checks. Paired outputs must agree in dtype and rank.
 Values emit_if(Value condition, Block* then_block, Block* else_block);
 /// ONNX's Loop. The body takes (iteration, condition, carried...) and gives (condition, carried..., scanned...).
 Values emit_loop(MaybeValue count, MaybeValue condition, const Values& initial, Block* body);

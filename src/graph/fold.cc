@@ -100,7 +100,7 @@ bool must_stay(const Node& node, const std::vector<ValueType>& types) {
   const auto is_tied = [](Value input) { return input && input.node().is_tied; };
   return std::any_of(node.inputs.begin(), node.inputs.end(), is_tied) || has_trait(node.op, Trait::kRandom) ||
          node.op == Op::kQuantizeLinear || node.op == Op::kDequantizeLinear || node.op == Op::kCustom ||
-         !node.blocks.empty() ||
+         node.op == Op::kCheck || node.op == Op::kHidden || !node.blocks.empty() ||
          std::any_of(types.begin(), types.end(), [](const ValueType& type) { return type.is_sequence; });
 }
 

@@ -16,6 +16,7 @@
 namespace pt2onnx {
 
 class SymbolTable;
+struct Assumptions;
 
 struct Attribute {
   using Kind = AttributeKind;
@@ -43,8 +44,9 @@ struct Block {
   Block* parent = nullptr;
   Values inputs = {};
   Values outputs = {};
-  std::vector<Node*> nodes = {};  // Filled by `schedule`.
-  bool is_inlined = false;        // Its nodes now belong to the parent.
+  std::vector<Node*> nodes = {};                  // Filled by `schedule`.
+  bool is_inlined = false;                        // Its nodes now belong to the parent.
+  std::shared_ptr<Assumptions> assumptions = {};  // While it is being built.
 
   bool encloses(const Block* inner) const;
 };

@@ -162,6 +162,8 @@ enum class Op : uint8_t {
   kInput,          // An input of the graph or of a block.
   kWeight,         // A constant, written as an initializer.
   kSizes,          // An int64 tensor given by its `contents`. Its inputs define the symbols in them.
+  kCheck,          // A Gather from a token, which fails unless its index is 0.
+  kHidden,         // Its input, of which nothing is known, so that no pass can fold what uses it.
   kViewAsReal,     // From complex numbers to a last axis of 2.
   kViewAsComplex,  // The reverse.
   kCustom,         // A node of any domain that we pass through.

@@ -160,6 +160,8 @@ std::string_view to_string(Op op) {
                                                                  "Input",
                                                                  "Weight",
                                                                  "Sizes",
+                                                                 "Check",
+                                                                 "Hidden",
                                                                  "ViewAsReal",
                                                                  "ViewAsComplex",
                                                                  "Custom"};

@@ -22,6 +22,8 @@ class Evaluator {
   /// Unset and missing arguments take their parameters' defaults.
   Item call(const Function& function, const Items& arguments, int32_t position_shift = 0);
   Item call_method(const Item& self, std::string_view name, Items arguments);
+  /// As Python calls a method of a module: `forward` with the module's hooks.
+  Item call_module(const Item& self, const std::string& name, Items arguments);
   /// Saved data as an item. Objects are set up as unpickling does, and tensors are named by their `path`.
   Item load(const Data& data, const std::string& path);
   const Class& class_named(const std::string& name) const;
@@ -37,6 +39,12 @@ class Evaluator {
     int32_t position_shift = 0;
     int32_t position = -1;  // Of the statement being run.
     const Function* nested_function = nullptr;
+  };
+
+  /// A TorchScript program that a recorded one calls.
+  struct Script {
+    std::unique_ptr<Evaluator> evaluator;
+    Item root;
   };
 
   // statements.cc
@@ -60,6 +68,7 @@ class Evaluator {
   Item apply_builtin(const Expr& expr, const Items& operands, const std::vector<Expr>& targets);
   Item apply_call(const Expr& expr, const Items& operands);
   Item call_item(const Item& callee, const Items& arguments);
+  Item call_script(const Items& arguments);
   Item attribute_of(const Item& owner, const std::string& name);
   /// Reports a failure at the current statement, and returns whether there was none.
   bool attempt(const std::string& operator_name, FunctionRef<void()> action);
@@ -79,6 +88,7 @@ class Evaluator {
   ControlFlow flow_;
   SavedTensors tensors_;
   std::unordered_map<const Data*, Item> loaded_;
+  std::map<int64_t, Script> scripts_;
   Frame* frame_ = nullptr;
   int64_t unrolled_ = 1;  // How many copies the enclosing unrolled loops make of the current statement.
   bool has_skipped_code_ = false;

@@ -15,20 +15,6 @@ using ExprKind = Expr::Kind;
 
 constexpr std::string_view kHigherOrder = "higher_order::";
 
-/// Gives new nodes a location until the end of a scope.
-class LocationScope {
- public:
-  explicit LocationScope(const Location& location) : outer_(Builder::current().location()) {
-    Builder::current().set_location(&location);
-  }
-  ~LocationScope() { Builder::current().set_location(outer_); }
-  LocationScope(const LocationScope&) = delete;
-  LocationScope& operator=(const LocationScope&) = delete;
-
- private:
-  const Location* outer_;
-};
-
 void collect_recorded(const Function& function, const std::vector<Expr>& targets,
                       std::vector<const RecordedType*>& types) {
   for (const Expr& target : targets) {
@@ -141,8 +127,8 @@ bool Evaluator::has_given_up() const { return has_skipped_code_ && Builder::curr
 bool Evaluator::attempt(const std::string& operator_name, FunctionRef<void()> action) {
   Builder& builder = Builder::current();
   const int32_t position = frame_ != nullptr ? frame_->position : -1;
-  Location location = options_.hooks != nullptr ? program_.locate(position) : deferred_location(position);
-  if (frame_ != nullptr && location.module_path.empty()) location.module_path = frame_->module_path;
+  Location location = deferred_location(program_, position);
+  if (frame_ != nullptr) location.module_path = frame_->module_path;
   location.operator_name = operator_name;
   const LocationScope scope(location);
   try {
@@ -187,6 +173,8 @@ Item Evaluator::evaluate(const Expr& expr, const std::vector<Expr>& targets) {
   for (const Expr& operand : expr.operands) {
     operands.push_back(evaluate(is_method_call && operands.empty() ? operand.operands.at(0) : operand));
   }
+  // What an operator is given in a list, it uses in ways that depend on the rank.
+  if (expr.kind == ExprKind::kList) std::for_each(operands.begin(), operands.end(), settle_rank);
   if (expr.kind == ExprKind::kList) return new_list(std::move(operands));
   if (expr.kind == ExprKind::kTuple) return Item::tuple(std::move(operands));
 
@@ -214,7 +202,14 @@ Item Evaluator::apply(const Expr& expr, const Items& operands, const std::vector
 Item Evaluator::apply_operator(const Expr& expr, const Items& operands, const std::vector<Expr>& targets) {
   Call call{expr.name, expr.overload, operands};
   for (const Expr& operand : expr.operands) call.keywords.emplace_back(operand.keyword);
-  if (program_.exported) collect_recorded(*frame_->function, targets, call.recorded);
+  if (frame_ != nullptr) collect_recorded(*frame_->function, targets, call.recorded);
+  if (std::count(call.recorded.begin(), call.recorded.end(), nullptr) == std::ssize(call.recorded)) call.recorded = {};
+  if (expr.name == "prim::Autocast") {
+    const Arguments dtype(operands);
+    operators_.autocast_dtype = dtype.has(0) ? dtype_from_c10(dtype.integer(0, 0)) : std::nullopt;
+    return {};
+  }
+  if (expr.name == "script::call") return call_script(operands);
   if (expr.name == "prim::ModuleContainerIndex")
     return attribute_of(Arguments(operands)[0], text_of(Arguments(operands)[1]));
   const auto list = std::find_if(operands.begin(), operands.end(), is_list_with_choice);
@@ -282,6 +277,37 @@ Item Evaluator::call_method(const Item& self, std::string_view name, Items argum
   return call(*method.function, arguments, method.position_shift);
 }
 
+Item Evaluator::call_module(const Item& self, const std::string& name, Items arguments) {
+  const Class& type = *self.object().type;
+  if (name != "forward" && !name.starts_with("forward__")) return call_method(self, name, std::move(arguments));
+  for (const std::string& hook : type.pre_hooks) {
+    const Item changed = call_method(self, hook, {Item::tuple(arguments)});
+    if (!changed.is_none()) arguments = changed.is(Item::Kind::kTuple) ? changed.items() : Items{changed};
+  }
+  Item result = call_method(self, name, arguments);
+  for (const std::string& hook : type.hooks) {
+    const Item changed = call_method(self, hook, {Item::tuple(arguments), result});
+    if (!changed.is_none()) result = changed;
+  }
+  return result;
+}
+
+/// The arguments are the script's position, its path in the model, a method's name, and then that method's own.
+Item Evaluator::call_script(const Items& arguments) {
+  const Arguments given(arguments);
+  const int64_t position = given.dim(0).value();
+  Script& script = scripts_[position];
+  if (!script.evaluator) {
+    const Program& program = *program_.exported.value().scripts.at(position);
+    script.evaluator = std::make_unique<Evaluator>(program, options_, state_);
+    script.root = script.evaluator->load(*program.script.value().root, given[1].text());
+  }
+  const Temporarily<std::map<std::string, OperatorUse>> lent(script.evaluator->operators_.uses, operators_.uses);
+  Item result = script.evaluator->call_method(script.root, given[2].text(), {arguments.begin() + 3, arguments.end()});
+  operators_.uses = script.evaluator->operators_.uses;
+  return result;
+}
+
 Item Evaluator::attribute_of(const Item& owner, const std::string& name) {
   if (owner.is(Item::Kind::kTuple) && owner.type() != nullptr) {
     if (owner.type()->kind == Class::Kind::kEnum) return subscript(owner, name == "name" ? 0 : 1);
@@ -291,7 +317,10 @@ Item Evaluator::attribute_of(const Item& owner, const std::string& name) {
   }
   if (!owner.is(Item::Kind::kGlobal)) {
     const auto& attributes = owner.object().attributes;
-    if (const auto found = attributes.find(name); found != attributes.end()) return found->second.item;
+    if (const auto found = attributes.find(name); found != attributes.end()) {
+      state_.note_read(found->second);
+      return found->second.item;
+    }
   }
   const Class& type = owner.is(Item::Kind::kGlobal) ? class_named(owner.text()) : *owner.object().type;
   const auto constant = type.constants.find(name);

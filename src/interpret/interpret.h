@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "graph/checks/checks.h"
 #include "lower/operand.h"
 #include "program/input_spec.h"
 #include "program/program.h"
@@ -30,8 +33,6 @@ class OperatorHooks {
   virtual bool wants(const std::string& name, const std::string& overload, bool has_builtin_lowering) = 0;
   /// None leaves the call to the built-in lowering.
   virtual std::optional<Operand> lower(const OperatorCall& call) = 0;
-  /// Sees each tensor that a statement of the main graph assigns to a variable.
-  virtual void observe(const std::string& /*variable*/, Value /*value*/) {}
 };
 
 struct InterpretOptions {
@@ -39,7 +40,7 @@ struct InterpretOptions {
   std::vector<std::string> output_names = {};
   DataPtr example_inputs = {};
   std::string method = "forward";
-  bool state_as_io = false;     // Each changed buffer or input becomes an input and an output.
+  std::optional<bool> state_as_io = {};  // As in ConvertOptions.
   bool opaque_weights = false;  // Users may replace parameters and buffers, so nothing may rely on their values.
   OperatorHooks* hooks = nullptr;
 };
@@ -49,8 +50,27 @@ struct OperatorUse {
   bool is_supported = true;
 };
 
+/// The attributes that are inputs and outputs of the graph. Only a run shows what a model changes, and what it changes
+/// may decide what else it does, so a plan grows over several runs. Then it loses what reaches no result.
+struct StatePlan {
+  static constexpr int64_t kDynamic = -1;
+
+  std::map<std::string, Ints> inputs = {};  // With their sizes.
+  bool is_final = false;
+};
+
+StatePlan first_plan(const Program& program, const InterpretOptions& options);
+
+struct Interpretation {
+  std::map<std::string, OperatorUse> operators = {};
+  std::vector<Check> checks = {};
+  std::set<std::string> branches = {};  // The conditions of the branches that the inputs' sizes decide.
+  /// If this is set, the graph is of no use, and the program has to be run again with this plan.
+  std::optional<StatePlan> revised_plan = {};
+};
+
 /// Runs the program on symbolic inputs, building the graph of `Builder::current()`. Problems in the model go to the
-/// builder's diagnostics and the run goes on; bad options throw. Returns the tensor operators that it met.
-std::map<std::string, OperatorUse> interpret(const Program& program, const InterpretOptions& options);
+/// builder's diagnostics and the run goes on; bad options throw.
+Interpretation interpret(const Program& program, const InterpretOptions& options, const StatePlan& plan = {});
 
 }  // namespace pt2onnx

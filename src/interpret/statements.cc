@@ -137,13 +137,12 @@ void Evaluator::run_assignment(const Statement& statement) {
   if (statement.targets.empty()) return;
   const Expr& first = statement.targets.front();
   if (statement.kind != StatementKind::kUnpack && first.kind == Expr::Kind::kVariable) {
-    assign(first, item);
-    const bool is_weight =
-        program_.exported && statement.value.kind == Expr::Kind::kLiteral && item.is(Item::Kind::kTensor);
-    if (is_weight && !statement.value.literal->tensor->name.empty()) {
-      state_.watch_attribute(statement.value.literal->tensor->name, *heap().new_cell(item));
-    }
-    return;
+    const std::string& attribute = frame_->function->variables.at(first.variable).attribute;
+    if (attribute.empty()) return assign(first, item);
+    Cell& cell = *heap().new_cell(item);
+    state_.watch_attribute(attribute, cell);
+    state_.note_read(cell);
+    return assign(first, cell.item);
   }
   const auto store = [&] {
     statement.kind == StatementKind::kUnpack ? unpack_into(statement.targets, item) : assign(first, item);
@@ -160,22 +159,19 @@ void Evaluator::assign(const Expr& target, const Item& item) {
   }
   if (target.kind != Expr::Kind::kVariable) throw Error(kBadFile, "the file is damaged: it assigns to an expression");
   heap().assign(variable(target.variable), item);
-  const bool is_observed =
-      options_.hooks != nullptr && program_.exported && frame_->function == &program_.exported->main;
-  if (is_observed && item.is(Item::Kind::kTensor) && item.tensor().storage().item.is(Item::Kind::kValue)) {
-    options_.hooks->observe(frame_->function->variables[target.variable].name, read(item.tensor().view));
-  }
 }
 
 void Evaluator::unpack_into(const std::vector<Expr>& targets, const Item& item) {
   const bool is_container = item.is(Item::Kind::kTuple) || item.is(Item::Kind::kList);
-  if (item.is(Item::Kind::kUnused) || (program_.exported && targets.size() == 1 && !is_container)) {
+  if (item.is(Item::Kind::kUnused) || (targets.size() == 1 && !is_container)) {
     for (const Expr& target : targets) assign(target, item);
     return;
   }
   if (known_ne(length_of(item), targets.size())) {
     throw Raised{fmt::format("expected {} values to unpack, but there are {}", targets.size(), length_of(item))};
   }
+  // A trace holds the count of its example, which the model itself may not depend on.
+  check(Condition::equal(length_of(item), targets.size()));
   Items parts;
   for (size_t i = 0; i < targets.size(); ++i) parts.push_back(subscript(item, i));
   for (size_t i = 0; i < targets.size(); ++i) assign(targets[i], parts[i]);

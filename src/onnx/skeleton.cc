@@ -152,6 +152,7 @@ class SkeletonBuilder {
   }
 
   void add_node(onnx::GraphProto& proto, const Node& node, int depth) {
+    if (node.op == Op::kCheck) return add_check(proto, node);
     ensure(node.op < Op::kInput || node.op == Op::kCustom, "a {} node reached the writer", to_string(node.op));
     onnx::NodeProto& written = begin_node(proto, node.op_type());
     size_t inputs = node.inputs.size();
@@ -169,6 +170,14 @@ class SkeletonBuilder {
     }
     if (node.op == Op::kCustom) declare_custom(proto, written, node);
     if (node.op == Op::kResize && node.input(3)) declare_sizes(proto, node.input(3));
+  }
+
+  // A runtime's error holds the name of the node that failed.
+  void add_check(onnx::GraphProto& proto, const Node& node) {
+    onnx::NodeProto& written = begin_node(proto, "Gather");
+    for (const Value input : node.inputs) written.add_input(names_.of(input));
+    written.add_output(names_.assign(node.output(), written.name() + "_out"));
+    if (const Attribute* name = node.find("name")) written.set_name(valid_utf8(name->strings.front()));
   }
 
   // libonnx rejects a Resize if it cannot infer how many sizes there are, as happens in and after subgraphs.

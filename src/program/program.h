@@ -17,6 +17,7 @@
 namespace pt2onnx {
 
 struct Function;
+struct Program;
 
 /// A type as TorchScript spells it: `Tensor`, `List` with one argument, `__torch__.a.C`, and so on.
 struct TypeName {
@@ -35,7 +36,7 @@ struct SizeExpr {
   std::vector<SizeExpr> operands = {};
 };
 
-/// What torch.export recorded about a variable: a tensor's type, or a symbolic number's.
+/// What a capture recorded about a variable: a tensor's type, or a symbolic number's.
 struct RecordedType {
   enum class Kind : uint8_t { kTensor, kInt, kFloat, kBool };
 
@@ -43,6 +44,7 @@ struct RecordedType {
   DType dtype = DType::kFloat32;
   std::vector<SizeExpr> sizes = {};    // An int has its one value here.
   std::vector<SizeExpr> strides = {};  // May be left empty.
+  Ints example = {};                   // From the recorder: the sizes in its run, which ours have to reproduce.
 };
 
 struct Expr {
@@ -54,6 +56,7 @@ struct Expr {
     kDict,      // `operands`: keys and values in turn
     // `name` is `aten::add`, `prim::dtype`, `quantized::linear`, `higher_order::cond`, or for arithmetic on sizes
     // `operator::add`, `math::trunc`, `torch::sym_max`. Without an `overload` the arguments select one.
+    // `prim::Guard(a, b = True)` says that what follows holds only if a equals b.
     kOperator,
     kBuiltin,    // `name(operands)`: int, float, bool, print, getattr, fork, annotate, isinstance, ... with `type`
     kGlobal,     // The function or class `name`, such as `__torch__.f`
@@ -90,7 +93,7 @@ struct Statement {
   Expr value = {};
   std::vector<Statement> body = {};
   std::vector<Statement> otherwise = {};
-  int32_t position = -1;  // For `Program::locate`.
+  int32_t position = -1;  // For `SourceMap::locate`.
 };
 
 struct Parameter {
@@ -103,6 +106,7 @@ struct Parameter {
 struct Variable {
   std::string name;
   std::shared_ptr<const RecordedType> recorded = {};
+  std::string attribute = {};  // Set if it stands for a weight or another attribute of the model.
 };
 
 struct Function {
@@ -131,12 +135,13 @@ struct Class {
   std::map<std::string, Method, std::less<>> methods = {};
 };
 
-/// A program from torch.export. Weights are literals, assigned to their variables at the start of the body.
+/// A program from torch.export or from the recorder. Weights are literals, assigned to their variables at the start of
+/// the body.
 struct ExportedGraph {
   struct Output {
-    enum class Kind : uint8_t { kUser, kBufferMutation, kInputMutation };
+    enum class Kind : uint8_t { kUser, kBufferMutation, kInputMutation, kAssignment };
     Kind kind = Kind::kUser;
-    std::string name = {};  // A user output's dict keys, if it has any; else the changed buffer or parameter.
+    std::string name = {};  // A user output's dict keys, if it has any; else the changed attribute or input.
   };
   struct SymbolRange {
     std::string symbol;
@@ -146,8 +151,12 @@ struct ExportedGraph {
   Function main;                // Its parameters are the user's inputs, flattened, without those fixed at export.
   std::vector<Output> outputs;  // One for each item of `main.result`.
   std::vector<SymbolRange> ranges = {};
-  std::vector<std::string> guards = {};                // Further assumptions of the capture, as text.
-  std::map<std::string, std::string> axis_names = {};  // By symbol, where the user's names are known.
+  /// torch.export takes every dynamic size to be at least 2 while it captures, and then runs the program on less too.
+  bool allows_sizes_below_2 = true;
+  std::vector<std::string> unreadable_guards = {};
+  std::map<std::string, Ints> state = {};  // The attributes that are known to be state, as in `StatePlan`.
+  std::vector<std::shared_ptr<const Program>> scripts = {};  // TorchScript that `script::call` runs, by position.
+  std::map<std::string, std::string> axis_names = {};        // By symbol, where the user's names are known.
 };
 
 /// A TorchScript program.
@@ -174,8 +183,6 @@ struct Program {
   std::shared_ptr<const SourceMap> sources = {};
   std::string torch_version = {};  // If the file says.
   int64_t text_bytes = 0;  // Of its graph, or of its code and modules: what the work on it should be in proportion to.
-
-  Location locate(int32_t position) const { return sources && position >= 0 ? sources->locate(position) : Location{}; }
 };
 
 }  // namespace pt2onnx

@@ -23,11 +23,12 @@ struct Code {
 inline constexpr Code kUnsupportedOperator{"unsupported-operator"};
 inline constexpr Code kUnsupportedUse{"unsupported-use"};
 inline constexpr Code kInvalidModel{"invalid-model"};  // PyTorch would raise too.
-inline constexpr Code kSizeAssumption{"size-assumption"};
 inline constexpr Code kLimitExceeded{"limit-exceeded", Fault::kBadInput};
 inline constexpr Code kBadArgument{"bad-argument", Fault::kBadInput};
 inline constexpr Code kBadFile{"bad-file", Fault::kBadInput};
 inline constexpr Code kInternalError{"internal-error", Fault::kInternal};
+
+class SourceMap;
 
 /// A place in the user's model. Any part may be missing.
 struct Location {
@@ -35,6 +36,9 @@ struct Location {
   int line = 0;
   std::string module_path = {};
   std::string operator_name = {};  // Such as `aten::add.Tensor`.
+  /// Stand in for the file and the line until `resolved_location`.
+  const SourceMap* sources = nullptr;
+  int32_t position = -1;
 
   bool operator==(const Location&) const = default;
 };

@@ -19,6 +19,12 @@ std::string text_of(const DimAtom& atom, int depth) {
   };
   if (atom.kind == DimAtom::Kind::kFloorDiv) return fmt::format("({}//{})", operand(atom.left), operand(atom.right));
   if (atom.kind == DimAtom::Kind::kMod) return fmt::format("({}%{})", operand(atom.left), operand(atom.right));
+  if (atom.kind == DimAtom::Kind::kBroadcast) {  // Axes that the user gave one name.
+    const int inner = atom.depth <= kDeepestText ? depth : depth + 1;
+    std::string left = text_of(atom.left, inner);
+    if (left == text_of(atom.right, inner) && left.find('?') == left.npos)
+      return as_atom(atom.left) != nullptr ? left : "(" + left + ")";
+  }
   const char* name = atom.kind == DimAtom::Kind::kMin ? "min" : "max";
   return fmt::format("{}({}, {})", atom.kind == DimAtom::Kind::kBroadcast ? "broadcast" : name,
                      text_of(atom.left, depth + 1), text_of(atom.right, depth + 1));

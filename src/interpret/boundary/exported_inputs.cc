@@ -2,6 +2,7 @@
 
 #include "graph/algebra.h"
 #include "graph/builder.h"
+#include "graph/checks/checks.h"
 #include "interpret/boundary/inputs.h"
 
 namespace pt2onnx::interpreter {
@@ -107,45 +108,47 @@ class AxisBinder {
   }
 
   Dim integer_input(const Input& input, Value value) {
-    const std::vector<SizeExpr>& recorded = input.recorded->sizes;
-    const bool is_new =
-        recorded.size() == 1 && recorded[0].kind == SizeKind::kSymbol && sizes_.evaluate(recorded[0]).is_unknown();
-    if (!is_new) return to_dim(value);
-    const Dim symbol = Builder::current().input_symbol(input.name, range_of(recorded[0].symbol, INT64_MIN));
+    const Dim symbol = Builder::current().input_symbol(input.name, {});
     Builder::current().define_symbol(symbol, value);
-    sizes_.define(recorded[0].symbol, symbol);
+    const std::vector<SizeExpr>& recorded = input.recorded->sizes;
+    if (recorded.size() != 1) return symbol;
+    if (const Dim known = sizes_.evaluate(recorded[0]); !known.is_unknown()) {
+      check(Condition::equal(symbol, known));
+    } else if (recorded[0].kind == SizeKind::kSymbol) {
+      sizes_.define(recorded[0].symbol, symbol);
+      check(is_within(symbol, range_of(recorded[0].symbol)));
+    }
     return symbol;
   }
 
-  void warn_of_assumptions() const {
-    for (const auto& [name, size] : named_) {
-      const Range range = size.range();
-      if (range.min <= 1 && range.max == INT64_MAX) continue;
-      const std::string upper = range.max == INT64_MAX ? "" : fmt::format(" and at most {}", range.max);
-      warn(Error(kSizeAssumption, "the model was exported for `{}` of at least {}{}, and ONNX does not check that",
-                 name, range.min, upper)
-               .help("keep the axis in that range, or export again with a wider one"));
+  /// The graph takes an axis to be within its range, or to be another axis. Only a symbol of its own can tell if it is.
+  void check_axes(const Input& input, Value value) const {
+    Builder& builder = Builder::current();
+    for (int64_t axis = 0; axis < value.rank(); ++axis) {
+      const Dim size = value.size(axis);
+      const bool is_tied = tied_.contains({&input, axis});
+      const auto [least, most] = size.range();
+      if (size.is_static() || (!is_tied && least <= 0 && most == INT64_MAX)) continue;
+      const Dim own = builder.input_symbol(is_tied ? fmt::format("{}.shape[{}]", input.name, axis) : to_string(size));
+      builder.define_symbol(own, value, axis);
+      check(is_tied ? Condition::equal(own, size) : is_within(own, size.range()));
     }
-    if (graph_.guards.empty()) return;
-    const size_t more = graph_.guards.size() - 1;
-    warn(Error(kSizeAssumption, "the model was exported assuming {}{}, and ONNX does not check that",
-               graph_.guards.front(), more > 0 ? fmt::format(" and {} more conditions", more) : "")
-             .help("for other sizes the file may fail or differ from PyTorch"));
   }
+
+  std::vector<Condition> conditions;
 
  private:
-  /// torch.export takes every dynamic size to be at least 2 while it captures, but the program also runs on 1.
-  Range range_of(const std::string& symbol, int64_t least = 0) const {
+  Range range_of(const std::string& symbol) const {
     const auto found =
         std::find_if(graph_.ranges.begin(), graph_.ranges.end(), [&](const auto& r) { return r.symbol == symbol; });
-    if (found == graph_.ranges.end()) return {.min = least};
-    const int64_t low = std::max(found->range.min, least);
-    return {low == 2 ? 1 : low, found->range.max >= INT64_MAX - 1 ? INT64_MAX : found->range.max};
+    if (found == graph_.ranges.end()) return {};
+    const auto [least, most] = found->range;
+    return {graph_.allows_sizes_below_2 && least <= 2 ? INT64_MIN : least, most >= INT64_MAX - 1 ? INT64_MAX : most};
   }
 
-  Dim named(const std::string& name, Range range) {
-    const auto found = named_.find(name);
-    return found != named_.end() ? found->second : named_[name] = Builder::current().input_symbol(name, range);
+  static Condition is_within(Dim size, Range range) {
+    return (range.min != INT64_MIN ? Condition::at_least(size, range.min) : Condition()) &&
+           (range.max != INT64_MAX ? Condition::at_least(range.max, size) : Condition());
   }
 
   Dim bind(const Input& input, size_t axis) {
@@ -154,21 +157,23 @@ class AxisBinder {
     const Dim known = sizes_.evaluate(recorded);
     if (!known.is_unknown()) return confirm(input, axis, known);
     const std::optional<Affine> affine = as_affine(recorded);
-    const Range range = recorded.kind == SizeKind::kSymbol ? range_of(recorded.symbol) : Range{.min = 0};
     const auto user_name = graph_.axis_names.find(recorded.symbol);
     const std::string name = given != nullptr                       ? given->name
                              : user_name != graph_.axis_names.end() ? user_name->second
                                                                     : axis_name(input.name, static_cast<int64_t>(axis));
-    const Dim size = name.empty() ? given->size : named(name, range);
+    Range range = recorded.kind == SizeKind::kSymbol ? range_of(recorded.symbol) : Range();
+    range.min = std::max<int64_t>(range.min, 0);
+    const Dim size = name.empty() ? given->size : Builder::current().input_symbol(name, range);
+    if (axis < input.recorded->example.size()) sizes_.define_example(size, input.recorded->example[axis]);
     if (!affine) return size;
     const Dim root = floor_div(size - affine->shift, affine->factor);
     sizes_.define(affine->symbol, root);
-    if (const Range allowed = range_of(affine->symbol); root.is_static()) {
-      if (sizes_.evaluate(recorded) != size || root.value() < allowed.min || root.value() > allowed.max) {
-        throw Error(kBadArgument, "the model was not exported for a size of {} on axis {} of `{}`", size, axis,
-                    input.name)
-            .help("choose a size that the export allows, or export again with a wider range");
-      }
+    conditions.push_back(Condition::equal(mod(size - affine->shift, affine->factor), 0) &&
+                         is_within(root, range_of(affine->symbol)));
+    if (conditions.back().is(false)) {
+      throw Error(kBadArgument, "the model was not exported for a size of {} on axis {} of `{}`", size, axis,
+                  input.name)
+          .help("choose a size that the export allows, or export again with a wider range");
     }
     stand_ins_.emplace_back(sizes_.evaluate(recorded), size);
     return size;
@@ -181,6 +186,7 @@ class AxisBinder {
       throw Error(kBadArgument, "axis {} of `{}` has the size {}", axis, input.name, known)
           .help("an axis that was exported as fixed, or as tied to another, can only be changed by exporting again");
     }
+    if (!known.is_static()) tied_.emplace(&input, axis);
     const auto stand_in =
         std::find_if(stand_ins_.begin(), stand_ins_.end(), [&](const auto& pair) { return pair.first == known; });
     return stand_in != stand_ins_.end() ? stand_in->second : known;
@@ -188,7 +194,7 @@ class AxisBinder {
 
   const ExportedGraph& graph_;
   RecordedSizes& sizes_;
-  std::map<std::string, Dim> named_;
+  std::set<std::pair<const Input*, size_t>> tied_;
   std::vector<std::pair<Dim, Dim>> stand_ins_;  // A derived axis, and the symbol of its own that it got.
   std::map<std::pair<const Input*, size_t>, Dim> bound_;
 };
@@ -205,6 +211,7 @@ Items exported_arguments(const ExportedGraph& graph, const InterpretOptions& opt
   for (const Input& input : inputs) {
     if (input.is_tensor()) {
       const Value value = builder.add_input(input.name, binder.type_of(input));
+      binder.check_axes(input, value);
       const Ints order = recorded_order(*input.recorded).value_or(iota(0, value.rank()));
       Tensor* tensor = new_tensor(value, dense_strides(value.shape(), order));
       state.watch_input(input.name, input.parameter->name, tensor);
@@ -216,7 +223,12 @@ Items exported_arguments(const ExportedGraph& graph, const InterpretOptions& opt
       arguments.emplace_back(Scalar::item(builder.add_input(input.name, {is_bool ? DType::kBool : DType::kFloat32})));
     }
   }
-  binder.warn_of_assumptions();
+  for (const Condition& condition : binder.conditions) check(condition);
+  for (const std::string& guard : graph.unreadable_guards) {
+    Error error(kUnsupportedUse, "the program holds only if `{}`, which pt2onnx cannot check", guard);
+    if (builder.options().checks) throw std::move(error).help("give that input fixed sizes, or pass --no-checks");
+    warn(std::move(error));
+  }
   return arguments;
 }
 

@@ -46,6 +46,7 @@ void Outputs::add_parts(const Item& result, const std::string& name) {
     outputs_.push_back({name, result.number().as(result.number().default_dtype())});
   } else if (result.is(Kind::kTensor)) {
     if (result.tensor().attended) refuse("a nested tensor cannot be an output");
+    settle_rank(result);
     outputs_.push_back({name, read(result.tensor().view)});
   } else if (const Item* sequence = sequence_in(result)) {
     outputs_.push_back({name, sequence->cell().item.value()});
@@ -62,6 +63,12 @@ void Outputs::add_parts(const Item& result, const std::string& name) {
     throw Error(kUnsupportedUse, "the model returns {}", describe_kind(result))
         .help("return tensors, or lists, tuples and dicts of them");
   }
+}
+
+Values Outputs::values() const {
+  Values values;
+  for (const Output& output : outputs_) values.push_back(output.value);
+  return values;
 }
 
 void Outputs::emit(const std::vector<std::string>& given_names) const {

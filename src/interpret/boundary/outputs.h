@@ -12,6 +12,8 @@ class Outputs {
  public:
   /// Adds the tensors and numbers in a result as they are now, in PyTorch's order. The name may be empty.
   void add(const Item& result, const std::string& name);
+  /// Those added so far.
+  Values values() const;
   /// Gives them to the builder. The user's names replace the first ones.
   void emit(const std::vector<std::string>& given_names) const;
 

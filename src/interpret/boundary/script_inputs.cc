@@ -193,7 +193,7 @@ class InputMaker {
     ValueType type{spec.dtype ? *spec.dtype : example->tensor->dtype,
                    spec.dtype ? Shape() : to_shape(example->tensor->sizes)};
     for (const InputSpec::Axis& axis : spec.axes)
-      type.shape.push_back(axis.name.empty() ? axis.size : symbol(axis.name));
+      type.shape.push_back(axis.name.empty() ? axis.size : Builder::current().input_symbol(axis.name));
     const bool has_scale = example != nullptr && is_quantized(example->tensor->dtype);
     if (is_quantized(type.dtype)) {
       if (!has_scale)
@@ -209,11 +209,6 @@ class InputMaker {
     if (has_scale) tensor->quantization = quantization_of(*example, type.dtype);
     state_.watch_input(spec.name, spec.name, tensor);
     return tensor;
-  }
-
-  Dim symbol(const std::string& name) {
-    const auto found = symbols_.find(name);
-    return found != symbols_.end() ? found->second : symbols_[name] = Builder::current().input_symbol(name);
   }
 
   [[noreturn]] void throw_missing(const std::string& name) const {
@@ -243,7 +238,6 @@ class InputMaker {
   const Function& method_;
   SpecDealer specs_;
   State& state_;
-  std::map<std::string, Dim> symbols_;
 };
 
 std::vector<DataPtr> examples_for(const ScriptModule& module, const Function& method, const DataPtr& given) {
@@ -264,8 +258,8 @@ bool inputs_fit(const ScriptModule& module, const Function& method, const Interp
   Graph graph;
   Diagnostics diagnostics;
   const Builder builder(graph, diagnostics);
-  const StateInputs none;
-  State state(none);
+  const StatePlan none;
+  State state(none, false);
   try {
     script_arguments(module, method, options, state);
     return true;

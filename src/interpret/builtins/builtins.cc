@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/checks/checks.h"
 #include "interpret/builtins/numbers.h"
 #include "interpret/values/containers.h"
 #include "interpret/values/tensor.h"
@@ -60,8 +61,23 @@ const BuiltinTable* table_for(const Items& arguments) {
 Item nothing(const Arguments& /*arguments*/) { return {}; }
 Item first(const Arguments& arguments) { return arguments[0]; }
 
-Item check(const Arguments& arguments) {
+/// The model's own. Inputs on which PyTorch raises need no check.
+Item assertion(const Arguments& arguments) {
   if (truth_of(arguments[0]).is(0)) throw Raised{arguments.has(1) ? message_of(arguments[1]) : "an assertion fails"};
+  return {};
+}
+
+/// The capture's, for whose other outcome the program holds nothing.
+Item guard(const Arguments& arguments) {
+  const bool has_outcome = arguments.has(1) && !arguments[1].is(Kind::kString);  // torch.export gives a message.
+  const bool is_truth =
+      !has_outcome || (arguments[1].is(Kind::kNumber) && arguments.number(1).kind() == Scalar::Kind::kBool);
+  Condition condition =
+      Condition::of((is_truth ? truth_of(arguments[0]) : are_equal(arguments[0], arguments[1])).as(DType::kBool));
+  if (is_truth && has_outcome && !arguments.number(1).to_bool()) condition = !condition;
+  condition = here(condition);
+  check(condition);
+  if (condition.is(false)) throw Raised{"the capture assumed something that does not hold"};
   return {};
 }
 
@@ -113,7 +129,7 @@ Builtin find_builtin(std::string_view name, const Items& arguments) {
 
 bool is_builtin_name(std::string_view name) {
   const Tables& all = tables();
-  for (const BuiltinTable* table : {&all.numbers, &all.strings, &all.lists, &all.dicts, &all.tensors}) {
+  for (const BuiltinTable* table : {&all.numbers, &all.strings, &all.lists, &all.dicts, &all.tensors, &all.general}) {
     if (table->find(bare_name(name)) != nullptr) return true;
   }
   return false;
@@ -133,8 +149,8 @@ BuiltinTable general_builtins() {
              "_record_function_exit", "retain_grad", "_linalg_check_errors"},
             nothing);
   table.add({"wait", "awaitable_wait", "awaitable_nowait", "_unwrap_optional", "unchecked_unwrap_optional"}, first);
-  table.add({"_assert", "_assert_scalar", "_assert_async", "_functional_assert_async", "_functional_assert_scalar"},
-            check);
+  table.add({"_assert", "_assert_async", "_functional_assert_async"}, assertion);
+  table.add({"Guard", "_assert_scalar", "_functional_assert_scalar"}, guard);
   table.add({"RaiseException"}, [](const Arguments& a) -> Item { throw Raised{message_of(a[0])}; });
   table.add({"is_scripting"}, [](const Arguments&) -> Item { return true; });
   table.add({"is_grad_enabled", "is_autocast_enabled", "is_autocast_cpu_enabled", "has_torch_function",

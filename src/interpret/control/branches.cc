@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "graph/algebra.h"
+#include "graph/builder.h"
 #include "graph/control.h"
 #include "interpret/control/checkpoint.h"
 #include "interpret/control/flow.h"
@@ -14,6 +15,7 @@ struct ControlFlow::Side {
   Block* block = nullptr;
   std::vector<std::pair<Cell*, Item>> changes = {};
   Item result = {};
+  bool raises = false;
 
   /// The cells as this side left them, and then its result.
   std::vector<Pattern> snapshots(const std::vector<Cell*>& cells, const Outside& outside) const {
@@ -55,7 +57,6 @@ Values merge_values(Value condition, Block* then_block, const Values& a, Block* 
     then_block->outputs.push_back(a[i]);
     else_block->outputs.push_back(b[i]);
   }
-  if (then_block->outputs.empty()) return merged;
   const Values results = emit_if(condition, then_block, else_block);
   auto next = results.begin();
   for (Value& value : merged) value = value ? value : *next++;
@@ -64,33 +65,31 @@ Values merge_values(Value condition, Block* then_block, const Values& a, Block* 
 
 }  // namespace
 
-Scalar ControlFlow::decided(const Scalar& condition) const {
-  if (condition.is_known()) return condition;
-  const Value value = condition.as(DType::kBool);
-  const Node* negation = producer(value, Op::kNot);
-  for (const auto& [tested, holds] : assumptions_) {
-    if (tested == value) return holds;
-    if (negation != nullptr && tested == negation->input(0)) return !holds;
-  }
-  return condition;
+void check_is_skipped(const Block& raised, const Condition& is_entered) {
+  const Check* first = first_check(raised);
+  if (first == nullptr) return;
+  const LocationScope scope(first->location);
+  check(!is_entered);
 }
 
-std::optional<ControlFlow::Side> ControlFlow::try_side(Value condition, bool holds, FunctionRef<Item()> body) {
+Scalar ControlFlow::decided(const Scalar& condition) {
+  if (condition.is_known()) return condition;
+  const Condition rest = here(Condition::of(condition.as(DType::kBool)));
+  return rest.is(true) || rest.is(false) ? Scalar(rest.is(true)) : condition;
+}
+
+ControlFlow::Side ControlFlow::try_side(const Condition& condition, FunctionRef<Item()> body) {
   heap().spend(kStepsOfTrial);
   const Trial trial;
   const BlockScope scope;
   Side side{scope.block()};
-  assumptions_.emplace_back(condition, holds);
+  add_fact(condition);
   try {
     side.result = body();
   } catch (const Raised&) {
-    assumptions_.pop_back();
-    return std::nullopt;
-  } catch (...) {
-    assumptions_.pop_back();
-    throw;
+    side.raises = true;
+    return side;
   }
-  assumptions_.pop_back();
   for (Cell* cell : trial.changed()) side.changes.emplace_back(cell, cell->item);
   return side;
 }
@@ -98,30 +97,33 @@ std::optional<ControlFlow::Side> ControlFlow::try_side(Value condition, bool hol
 Item ControlFlow::if_else(const Scalar& condition, FunctionRef<Item()> then_side, FunctionRef<Item()> else_side) {
   if (const Scalar known = decided(condition); known.is_known()) return known.to_bool() ? then_side() : else_side();
   const Value selector = condition.as(DType::kBool);
+  const Condition holds = Condition::of(selector);
   const Outside outside = Outside::here();
   const Checkpoint checkpoint(uses_);
-  const std::optional<Side> a = try_side(selector, true, then_side);
-  const std::optional<Side> b = a ? try_side(selector, false, else_side) : std::nullopt;
-  if (!b) {
+  const Side a = try_side(holds, then_side);
+  const Side b = a.raises ? Side() : try_side(!holds, else_side);
+  if (a.raises || b.raises) {
     checkpoint.restore();
-    return a ? then_side() : else_side();
+    check_is_skipped(*(a.raises ? a : b).block, a.raises ? holds : !holds);
+    return a.raises ? else_side() : then_side();
   }
 
+  if (is_on_inputs(holds)) branches.insert(to_string(holds));
   std::vector<Cell*> cells;
   std::unordered_set<Cell*> seen;
-  for (const Side* side : {&*a, &*b}) {
+  for (const Side* side : {&a, &b}) {
     for (const auto& change : side->changes) {
       if (outside.has(change.first->born) && seen.insert(change.first).second) cells.push_back(change.first);
     }
   }
-  const std::vector<Pattern> after_then = a->snapshots(cells, outside);
-  const std::vector<Pattern> after_else = b->snapshots(cells, outside);
+  const std::vector<Pattern> after_then = a.snapshots(cells, outside);
+  const std::vector<Pattern> after_else = b.snapshots(cells, outside);
   std::vector<Pattern> general = after_then;
   for (size_t i = 0; i < general.size(); ++i) widen(general[i], after_else[i]);
 
-  const Values from_then = flattened(a->block, general, after_then, outside);
-  const Values from_else = flattened(b->block, general, after_else, outside);
-  const Values merged = merge_values(selector, a->block, from_then, b->block, from_else);
+  const Values from_then = flattened(a.block, general, after_then, outside);
+  const Values from_else = flattened(b.block, general, after_else, outside);
+  const Values merged = merge_values(selector, a.block, from_then, b.block, from_else);
   auto next = merged.begin();
   const auto take = [&](const ValueType& /*type*/) { return *next++; };
   for (size_t i = 0; i < cells.size(); ++i) heap().assign(*cells[i], instantiate(general[i], take));

@@ -86,7 +86,7 @@ class ControlFlow::LoopBuilder {
       const BlockScope scope(block_);
       flatten_into(block_->outputs, carried.general, carried.final, outside_);
     }
-    const Values results = initial.empty() ? Values() : emit_loop(count, condition, initial, block_);
+    const Values results = emit_loop(count, condition, initial, block_);
     auto next = results.begin();
     fill_cells([&](const ValueType& /*type*/) { return *next++; });
   }
@@ -95,6 +95,8 @@ class ControlFlow::LoopBuilder {
   void leave_stand_ins() {
     fill_cells([](const ValueType& type) { return Builder::current().emit_custom("", "StandIn", {}, {}, {type})[0]; });
   }
+
+  const Block& block() const { return *block_; }
 
   void poison() {
     for (const Carried& carried : carried_) heap().assign(*carried.cell, Item::failed());
@@ -160,6 +162,8 @@ void ControlFlow::repeat_while(std::optional<Dim> count, const Scalar& condition
       builder.run(is_first);
     } catch (const Raised&) {
       // The model only works for inputs that skip the loop.
+      const Condition has_count = count ? Condition::at_least(*count, 1) : Condition();
+      check_is_skipped(builder.block(), has_count && Condition::of(condition.as(DType::kBool)));
       if (condition.is_known() && (!count || known_lt(0, *count))) throw;
       return checkpoint.restore();
     }

@@ -68,6 +68,7 @@ Pattern snapshot(const Item& item, const Outside& outside) {
       take_number(pattern, item.number(), outside);
       break;
     case Kind::kTensor:
+      settle_rank(item);
       take_tensor(pattern, item.tensor(), outside);
       break;
     case Kind::kValue:

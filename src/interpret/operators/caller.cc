@@ -6,6 +6,7 @@
 #include "interpret/builtins/builtins.h"
 #include "interpret/operators/modes.h"
 #include "interpret/operators/nested.h"
+#include "interpret/operators/ranks.h"
 #include "interpret/operators/results.h"
 #include "interpret/values/containers.h"
 #include "lower/dispatch.h"
@@ -76,6 +77,7 @@ bool has_lowering(const Schema& schema) { return find_implementation(schema).has
 Item OperatorCaller::operator()(Call call) {
   is_misrecorded_ |= is_misrecorded(call);
   if (is_misrecorded_) call.recorded.clear();
+  const Doubt* inherited = settle_ranks(call);
   const Schema* named = call.overload ? find_schema(call.name, *call.overload) : nullptr;
   const bool may_be_builtin =
       !returns_tensors(named) || (!call.arguments.empty() && call.arguments[0].is(Item::Kind::kTensor));
@@ -88,7 +90,9 @@ Item OperatorCaller::operator()(Call call) {
   if (!returns_tensors(named) && !call.arguments.empty() && is_builtin_name(call.name)) call.arguments[0].checked();
   if (call.overload ? named == nullptr : schemas_named(call.name).empty()) return call_without_schema(call);
   if (script_version_) upgrade(call, *script_version_);
-  return call_with_schema(call);
+  Item result = call_with_schema(call);
+  if (inherited != nullptr && result.is(Item::Kind::kTensor)) result.tensor().rank_doubt = inherited;
+  return result;
 }
 
 Item OperatorCaller::call_with_schema(const Call& call) {
@@ -106,17 +110,24 @@ Item OperatorCaller::call_with_schema(const Call& call) {
   if (!call.overload) count(schema.full_name(), has_lowering(schema) || is_hooked(schema.name, schema.overload, false));
 
   const Item self = bound.arguments.empty() ? Item() : bound.arguments.front();
+  const View* const first_view = self.is(Item::Kind::kTensor) ? self.tensor().view : nullptr;
+  const auto with_doubt = [&](const Item& view) {
+    if (const Doubt* doubt = first_view != nullptr ? squeeze_doubt(bound, first_view->type.shape, view) : nullptr) {
+      view.tensor().rank_doubt = doubt;
+    }
+    return view;
+  };
   address_storage(bound);
   size_t position = 0;
   const Operand result = conform(lower(bound, call), call, position);
   apply_training_effects(bound);
   if (changes_view(bound)) {
     rebind(self.tensor(), view_result(bound, result).value().tensor().view);
-    return self;
+    return with_doubt(self);
   }
   if (std::optional<Item> stored = store_result(bound, result)) return *stored;
-  if (std::optional<Item> view = view_result(bound, result)) return *view;
-  return fresh_result(bound, result, call.recorded);
+  if (std::optional<Item> view = view_result(bound, result)) return with_doubt(*view);
+  return with_doubt(fresh_result(bound, result, call.recorded));
 }
 
 Item OperatorCaller::call_without_schema(const Call& call) {

@@ -55,6 +55,10 @@ bool is_opaque(Dim size) {
 
 }  // namespace
 
+void RecordedSizes::define_example(Dim size, int64_t example) {
+  if (const DimAtom* symbol = as_atom(size)) examples_.set(symbol, example);
+}
+
 Dim RecordedSizes::evaluate(const SizeExpr& size) const {
   if (size.kind == SizeKind::kNumber) return size.number;
   if (size.kind == SizeKind::kSymbol) {
@@ -98,6 +102,12 @@ Value RecordedSizes::conform(Value value, const RecordedType& recorded) {
     agrees = !known_ne(theirs, better[axis]);
     // Any other size of ours is kept: it also holds where the capture's guards do not.
     if (is_opaque(better[axis])) better[axis] = theirs;
+  }
+  for (size_t axis = 0; agrees && axis < recorded.example.size(); ++axis) {
+    const Dim ours = examples_(better[axis]);
+    if (!ours.is_static() || ours == recorded.example[axis]) continue;
+    throw Error(kInternalError, "the result is {}, but in PyTorch its sizes were {}", value.type(),
+                to_shape(recorded.example));
   }
   if (!agrees)
     throw Error(kInternalError, "the result is {}, but PyTorch recorded {}", value.type(), type_of(recorded));

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "interpret/values/item.h"
+#include "tensor/substitution.h"
 
 namespace pt2onnx::interpreter {
 
@@ -12,6 +13,8 @@ namespace pt2onnx::interpreter {
 class RecordedSizes {
  public:
   void define(const std::string& symbol, Dim size) { symbols_[symbol] = size; }
+  /// Says what an input's size was in the recorder's run.
+  void define_example(Dim size, int64_t example);
   /// `Dim::unknown()` if it mentions a symbol that has no value here.
   Dim evaluate(const SizeExpr& size) const;
   ValueType type_of(const RecordedType& recorded) const;
@@ -27,6 +30,7 @@ class RecordedSizes {
   Dim match(const SizeExpr& recorded, Dim ours);
 
   std::unordered_map<std::string, Dim> symbols_;
+  Substitution examples_;
 };
 
 /// The order of a tensor's axes in memory, if its strides were recorded.

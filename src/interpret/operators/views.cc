@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/builder.h"
 #include "interpret/operators/results.h"
 #include "interpret/values/containers.h"
 #include "lower/lowering.h"
@@ -44,13 +45,26 @@ Result perhaps_view(const BoundCall& /*call*/, Tensor& self, const Operand& resu
 }
 
 /// What PyTorch copies into this order because the strides do not allow a view, as far as they are known.
-Item copied(Tensor& self, Value value, const Ints& order) {
+Item copied(Tensor& self, Value value, const Ints& order, bool is_reshape = false) {
   const Strides& strides = self.view->strides;
   Tensor* copy = new_tensor(value, dense_strides(value.shape(), order),
                             strides ? std::vector<Cell*>{} : std::vector<Cell*>{&self.storage()});
   if (strides && !(is_static(self.shape()) && is_static(*strides))) {
-    copy->storage().rare_aliases.push_back(&self.storage());
-    self.storage().rare_aliases.push_back(&copy->storage());
+    const auto is_copy = [view = self.view, shape = value.shape(), order, is_reshape] {
+      const Builder& builder = Builder::current();
+      for (const Dim size : join(join(shape, view->type.shape), *view->strides)) {
+        if (!builder.is_visible(size, builder.block())) {
+          throw Error(kUnknownAliasing, "a tensor is changed that another may or may not be a view of")
+              .help("clone it before the change");
+        }
+      }
+      if (is_reshape) return copies_into_shape(view->type.shape, *view->strides, shape);
+      return copies_into_order(view->type.shape, *view->strides,
+                               shape.size() == 1 ? iota(0, std::ssize(*view->strides)) : order);
+    };
+    const Doubt* doubt = heap().keep(Doubt{is_copy, *Builder::current().location()});
+    copy->storage().rare_aliases.emplace_back(&self.storage(), doubt);
+    self.storage().rare_aliases.emplace_back(&copy->storage(), doubt);
   }
   return copy;
 }
@@ -94,7 +108,7 @@ Result reshaped(const BoundCall& call, Tensor& self, const Operand& result) {
   const bool is_view =
       strides ? reshaped_strides(self.shape(), *strides, shape).has_value() : only_splits_axes(self.shape(), shape);
   if (is_view) return viewed(call, self, result);
-  return strides ? copied(self, result.value(), iota(0, std::ssize(shape))) : perhaps_view(call, self, result);
+  return strides ? copied(self, result.value(), iota(0, std::ssize(shape)), true) : perhaps_view(call, self, result);
 }
 
 Result raveled(const BoundCall& call, Tensor& self, const Operand& result) {

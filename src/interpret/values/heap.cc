@@ -24,6 +24,23 @@ std::vector<Cell*> possible_aliases(Cell& cell) {
   return found;
 }
 
+/// What lies beyond a rare alias is untouched if that one is.
+void doubt_rare_aliases(Cell& changed) {
+  for (const auto& [first, doubt] : changed.rare_aliases) {
+    std::vector<Cell*> pending{first};
+    std::unordered_set<Cell*> seen{&changed, first};
+    while (!pending.empty()) {
+      heap().spend();
+      Cell& cell = *pending.back();
+      pending.pop_back();
+      if (std::count(cell.doubts.begin(), cell.doubts.end(), doubt) == 0) cell.doubts.push_back(doubt);
+      for (const auto& further : cell.rare_aliases) {
+        if (seen.insert(further.first).second) pending.push_back(further.first);
+      }
+    }
+  }
+}
+
 Item stale_item() {
   return Item::failed(
       Error(kUnknownAliasing, "this changes a tensor or list in place, and one that is read later may or may not be it")
@@ -58,10 +75,11 @@ void Heap::mutate(Cell& cell, Item item) {
     const Item stale = stale_item();
     for (Cell* other : possible_aliases(cell)) {
       spend();
+      doubt_rare_aliases(*other);
       if (other != &cell && !other->item.is(Item::Kind::kFailed)) assign(*other, stale);
     }
   }
-  for (Cell* other : cell.rare_aliases) other->is_rarely_stale = true;
+  doubt_rare_aliases(cell);
   assign(cell, std::move(item));
 }
 

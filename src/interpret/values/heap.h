@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "interpret/values/doubts.h"
 #include "interpret/values/item.h"
 #include "interpret/values/limits.h"
 
@@ -24,9 +25,10 @@ struct Cell {
   /// The storages or lists that this one may really be, and those that may really be this one.
   std::vector<Cell*> sources = {};
   std::vector<Cell*> copies = {};
-  /// The storages that are this one only at a few sizes, such as 1, and whether one of them has been changed.
-  std::vector<Cell*> rare_aliases = {};
-  bool is_rarely_stale = false;
+  /// The storages that are this one only at a few sizes, such as 1, each with the condition that it is not.
+  std::vector<std::pair<Cell*, const Doubt*>> rare_aliases = {};
+  /// Those conditions, for the ones that have been changed. Its contents are right only if they hold.
+  std::vector<const Doubt*> doubts = {};
 };
 
 struct Object {

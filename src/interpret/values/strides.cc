@@ -134,4 +134,30 @@ bool only_splits_axes(const Shape& shape, const Shape& new_shape) {
   return fit_runs(runs, new_shape).has_value();
 }
 
+Condition copies_into_order(const Shape& shape, const Shape& strides, const Ints& order) {
+  const Shape dense = dense_strides(shape, order);
+  Condition copies = Condition::equal(product(shape), 0);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    copies = copies || (!Condition::equal(shape[axis], 1) && !Condition::equal(strides[axis], dense[axis]));
+  }
+  return copies;
+}
+
+// A view needs the new shape to have a boundary wherever memory jumps between two axes that are longer than 1.
+Condition copies_into_shape(const Shape& shape, const Shape& strides, const Shape& new_shape) {
+  Condition copies = Condition::equal(product(shape), 0);
+  for (int64_t inner = 1; inner < std::ssize(shape); ++inner) {
+    Condition is_crossed = !Condition::equal(shape[inner], 1);
+    for (int64_t axis = 1; axis < std::ssize(new_shape); ++axis) {
+      is_crossed = is_crossed && !Condition::equal(product(subshape(shape, inner)), product(subshape(new_shape, axis)));
+    }
+    for (int64_t outer = inner - 1; outer >= 0; --outer) {
+      const Condition jumps = !Condition::equal(strides[outer], shape[inner] * strides[inner]);
+      copies = copies || (is_crossed && !Condition::equal(shape[outer], 1) && jumps);
+      is_crossed = is_crossed && Condition::equal(shape[outer], 1);
+    }
+  }
+  return copies;
+}
+
 }  // namespace pt2onnx::interpreter

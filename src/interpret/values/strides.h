@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "graph/checks/condition.h"
 #include "tensor/dim.h"
 
 namespace pt2onnx::interpreter {
@@ -29,5 +30,10 @@ std::optional<Ints> memory_order(const Shape& shape, const Strides& strides);
 Strides reshaped_strides(const Shape& shape, const Shape& strides, const Shape& new_shape);
 /// Whether a reshape only cuts axes into parts, which is a view whatever the strides are.
 bool only_splits_axes(const Shape& shape, const Shape& new_shape);
+
+/// Conditions under which PyTorch certainly copies a tensor, or has no elements to share: to put it into this order,
+/// and to give it another shape.
+Condition copies_into_order(const Shape& shape, const Shape& strides, const Ints& order);
+Condition copies_into_shape(const Shape& shape, const Shape& strides, const Shape& new_shape);
 
 }  // namespace pt2onnx::interpreter

@@ -178,11 +178,7 @@ Dim storage_offset(const View* view) {
 
 Value read(const View* view) {
   const Value contents = view->storage->item.value();
-  if (std::exchange(view->storage->is_rarely_stale, false)) {
-    warn(Error(kSizeAssumption,
-               "the file takes a reshaped or contiguous tensor for a copy, and one of the two is changed")
-             .help("at some sizes, such as 1, PyTorch shares their memory instead; clone the tensor to rule that out"));
-  }
+  for (const Doubt* doubt : view->storage->doubts) doubt->settle();
   const auto is_current = [&](const View* v) {
     return v->cache.contents == contents && v->cache.block->encloses(Builder::current().block());
   };

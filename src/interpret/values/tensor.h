@@ -55,6 +55,7 @@ struct Tensor {
   int64_t born = 0;
   std::optional<Quantized> quantization = {};  // Without its integers, which the storage holds.
   bool is_traced_number = false;               // A constant that a trace may have made of a Python number.
+  const Doubt* rank_doubt = nullptr;           // Its rank is PyTorch's only if this holds.
   /// A nested tensor is kept padded, with masks of the positions that attention sees and that keep their values.
   Value attended = {};
   Value kept = {};

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "graph/checks/checks.h"
 #include "graph/control.h"
 #include "lower/linalg/linalg.h"
 #include "lower/linalg/matrices.h"
@@ -123,7 +124,13 @@ Values least_squares(Value a, Value b, std::optional<double> cutoff, OptionalTex
   const Value nothing = zeros({0}, a.dtype());
   Value residuals = nothing;
   if (driver != "gelsy" && !known_le(a.size(-2), a.size(-1))) {
-    warn(Error(kSizeAssumption, "lstsq's residuals are computed as for a tall matrix of full rank"));
+    // PyTorch gives no residuals unless every matrix is tall and of full rank.
+    Condition has_residuals = Condition::at_least(a.size(-2), a.size(-1) + 1);
+    if (driver != "gels") {
+      const Value ranks = matrix_rank(a, {}, relative, false);
+      has_residuals = has_residuals && Condition::of(call("all", {equal(ranks, a.size(-1))}).value());
+    }
+    check(has_residuals);
     const Value errors = op::MatMul(a, solution) - targets;
     residuals = reduce_sum(errors * errors, {-2});
   }

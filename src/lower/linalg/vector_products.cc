@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/checks/checks.h"
 #include "lower/linalg/linalg.h"
 #include "lower/linalg/matrices.h"
 #include "lower/lowering.h"
@@ -25,9 +26,7 @@ Value cross(Value a, Value b, std::optional<int64_t> dim) {
   if (dim) return cross_along(a, b, *dim);
   const auto first = std::find(a.shape().begin(), a.shape().end(), Dim(3));
   require(first != a.shape().end(), "shape {} has no axis of size 3", a.shape());
-  if (!is_static(Shape(a.shape().begin(), first))) {
-    warn(Error(kSizeAssumption, "`cross` without `dim` is exported as if no dynamic size were 3").help("pass `dim`"));
-  }
+  std::for_each(a.shape().begin(), first, [](Dim size) { check(!Condition::equal(size, 3)); });
   return cross_along(a, b, first - a.shape().begin());
 }
 
@@ -47,9 +46,7 @@ Value vandermonde(Value x, std::optional<Dim> count, bool increasing) {
 
 /// A single variable's covariance is a scalar.
 Value squeezed_if_single(Value matrix) {
-  if (!matrix.size(0).is_static() && !known_ne(matrix.size(0), 1)) {
-    warn(Error(kSizeAssumption, "the covariance is exported as a matrix, which holds for two or more variables"));
-  }
+  if (matrix.size(0) != 1) check(!Condition::equal(matrix.size(0), 1));
   return matrix.size(0) == 1 ? reshape(matrix, {}) : matrix;
 }
 

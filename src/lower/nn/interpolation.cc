@@ -12,7 +12,7 @@ namespace pt2onnx {
 namespace {
 
 using ScaleFactor = std::optional<double>;
-using Factors = std::vector<double>;
+using Factors = std::vector<Scalar>;
 
 struct Resampling {
   Filter filter = Filter::kNearest;
@@ -25,20 +25,27 @@ struct Axis {
   Dim size;
   Dim count;
   ScaleFactor factor = {};
+  Value computed_factor = {};  // In float64, where it is only known at run time.
 };
 using Axes = std::vector<Axis>;
 
 // A multiple of its inverse is scaled without rounding, even in float32.
 constexpr int64_t kDenominator = 256;
 
+constexpr int64_t kSmallImage = 128;
+
 bool is_whole(double x) { return x == std::floor(x); }
 bool is_simple(double factor) { return is_whole(factor * kDenominator); }
+
+Dim scaled_size(Dim size, Value factor) {
+  return to_dim(cast(Scalar(size).as(DType::kFloat64) * factor, DType::kInt64), {.min = 0});
+}
 
 Dim scaled_size(Dim size, double factor) {
   require(factor > 0 && factor < 1e9, "cannot resize by a factor of {}", factor);
   if (size.is_static()) return static_cast<int64_t>(static_cast<double>(size.value()) * factor);
   if (is_simple(factor)) return floor_div(size * static_cast<int64_t>(factor * kDenominator), kDenominator);
-  return to_dim(cast(Scalar(size).as(DType::kFloat64) * factor, DType::kInt64), {.min = 0});
+  return scaled_size(size, Scalar(factor).as(DType::kFloat64));
 }
 
 // The ratio of the sizes, if it is a known and simple number.
@@ -63,14 +70,24 @@ Value snaps_to_whole(const Axis& axis, const Axes& axes, const Resampling& how) 
       is_nearest_image ? whole == 1 || whole == 2 : whole == 1 && (how.filter == Filter::kLinear || how.antialias);
   if (!may_snap || *axis.factor - std::floor(*axis.factor) >= 0.5 || known_ne(axis.count, axis.size * whole)) return {};
   const Value snaps = equal(to_value(axis.count), axis.size * whole);
-  constexpr int64_t kSmallImage = 128;
   return is_nearest_image ? snaps & (to_value(axes[0].count + axes[1].count) <= kSmallImage) : snaps;
+}
+
+// The same choices, for a factor that is not known.
+Value computed_step(const Axis& axis, const Axes& axes, const Resampling& how, DType dtype) {
+  const Value step = cast(1 / axis.computed_factor, dtype);
+  const Value is_kept = equal(to_value(axis.count), axis.size);
+  if (how.filter == Filter::kLinear || how.antialias) return where(is_kept, 1, step);
+  if (how.filter != Filter::kNearest || axes.size() != 2) return step;
+  const Value snapped = where(is_kept, 1, where(equal(to_value(axis.count), axis.size * 2), 0.5, step));
+  return where(to_value(axes[0].count + axes[1].count) <= kSmallImage, snapped, step);
 }
 
 Value step_along(const Axis& axis, const Axes& axes, const Resampling& how, DType dtype) {
   if (how.align_corners) {
     return Scalar((axis.size - 1) * clamp(axis.count - 1, 0, 1)).as(dtype) / max(axis.count - 1, 1);
   }
+  if (axis.computed_factor) return computed_step(axis, axes, how, dtype);
   if (!axis.factor) return Scalar(axis.size).as(dtype) / axis.count;
   const Value step = Scalar(1 / *axis.factor).as(dtype);
   const Value snaps = snaps_to_whole(axis, axes, how);
@@ -94,7 +111,7 @@ Value resize_by_gathering(Value x, const Axes& axes, const Resampling& how) {
   Value y = x;
   for (int64_t i = std::ssize(axes) - 1; i >= 0; --i) {
     const Axis& axis = axes[static_cast<size_t>(i)];
-    if (axis.count == axis.size && !axis.factor) continue;
+    if (axis.count == axis.size && !axis.factor && !axis.computed_factor) continue;
     y = resample(y, i + 2, axis.count, step_along(axis, axes, how, dtype), how);
   }
   return cast(y, x.dtype());
@@ -117,7 +134,7 @@ bool picks_same_neighbours(const Axis& axis, Filter filter) {
 }
 
 bool fits_resize(const Axis& axis, const Axes& axes, const Resampling& how) {
-  if (how.antialias || snaps_to_whole(axis, axes, how)) return false;
+  if (how.antialias || axis.computed_factor || snaps_to_whole(axis, axes, how)) return false;
   // Runtimes copy an input whose shape would not change, whatever the factor.
   if (axis.factor > 1 && axis.factor < 1.5 && !known_ne(axis.count, axis.size)) return false;
   return !is_nearest(how.filter) || picks_same_neighbours(axis, how.filter);
@@ -167,12 +184,12 @@ Value resize(Value x, Axes axes, const Resampling& how) {
   const Shape shape = with_spatial_shape(x, counts);
   if (x.known_empty()) return zeros(shape, x.dtype());
   axes = without_idle_factors(axes, how);
-  Factors scales = {1, 1};
+  std::vector<double> scales = {1, 1};
   bool fits = true;
   bool has_factor = false;
   for (const Axis& axis : axes) {
     fits = fits && fits_resize(axis, axes, how);
-    has_factor = has_factor || axis.factor;
+    has_factor = has_factor || axis.factor || axis.computed_factor;
     const ScaleFactor scale = scale_of(axis);
     // Resize's scales are float32, whatever it blends.
     const bool needs_digits = x.dtype() == DType::kFloat64 && !is_nearest(how.filter);
@@ -198,8 +215,14 @@ Axes axes_of(Value x, const Shape& counts, const std::vector<ScaleFactor>& facto
 Axes axes_of(Value x, const std::optional<Shape>& counts, const std::optional<Factors>& factors) {
   require(counts.has_value() != factors.has_value(), "resizing takes either a size or a scale factor");
   if (counts) return axes_of(x, *counts, std::vector<ScaleFactor>(counts->size()));
-  Axes axes = axes_of(x, Shape(factors->size()), std::vector<ScaleFactor>(factors->begin(), factors->end()));
-  for (Axis& axis : axes) axis.count = scaled_size(axis.size, *axis.factor);
+  Axes axes = axes_of(x, Shape(factors->size()), std::vector<ScaleFactor>(factors->size()));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    Axis& axis = axes[i];
+    const Value factor = (*factors)[i].as(DType::kFloat64);
+    axis.factor = factor.known_number();
+    axis.computed_factor = axis.factor ? Value() : factor;
+    axis.count = axis.factor ? scaled_size(axis.size, *axis.factor) : scaled_size(axis.size, factor);
+  }
   return axes;
 }
 
@@ -244,7 +267,7 @@ Value interpolate(Value x, const Operand& size, const Operand& factor, std::stri
   Axes axes = axes_of(x, per_spatial_axis<Shape>(size, x), per_spatial_axis<Factors>(factor, x));
   Shape counts;
   for (Axis& axis : axes) {
-    if (recompute_factor.value_or(true)) axis.factor = {};
+    if (recompute_factor.value_or(true)) axis = {axis.size, axis.count};
     counts.push_back(axis.count);
   }
   if (mode == "area") return call("adaptive_avg_pool" + std::to_string(axes.size()) + "d", {x, counts}).value();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graph/checks/checks.h"
 #include "lower/lowering.h"
 #include "lower/shape/shape.h"
 
@@ -77,6 +78,7 @@ Ints axes_squeezed_in_capture(Value x, const Ints& certain, const Ints& undecide
   return dropped;
 }
 
+/// It keeps any other dynamic axis. The interpreter checks the sizes of those if the rank comes to matter.
 Value squeeze_ones(Value x, Ints axes) {
   axes = wrap_axes(std::move(axes), x.rank());
   if (x.rank() == 0) return x;
@@ -90,9 +92,7 @@ Value squeeze_ones(Value x, Ints axes) {
   for (const int64_t axis : undecided) {
     if (std::count(captured.begin(), captured.end(), axis) != 0) {
       dropped.push_back(axis);
-    } else {
-      warn(Error(kSizeAssumption, "squeeze keeps axis {}, whose size is dynamic; PyTorch drops it when it is 1", axis)
-               .help("an ONNX tensor has one rank; squeeze only axes that are always 1, or make this size static"));
+      check(Condition::equal(x.size(axis), 1));
     }
   }
   std::sort(dropped.begin(), dropped.end());
@@ -157,7 +157,7 @@ void register_reshapes(Registry& r) {
   r.add("prims::split_dim", [](Value x, int64_t axis, Dim outer) { return unflatten(x, axis, {outer, -1}); }).complex();
 
   r.add("unsqueeze", [](Value x, int64_t axis) { return unsqueeze(x, {axis}); }).complex();
-  constexpr std::string_view kRankIsFixed = "Keeps an axis of dynamic size, with a warning, even when that size is 1.";
+  constexpr std::string_view kRankIsFixed = "Where the rank matters, checks that no axis of dynamic size is 1.";
   r.add("squeeze", [](Value x) { return squeeze_ones(x, all_axes(x)); }).complex().limit(kRankIsFixed);
   r.add("squeeze.dim", [](Value x, int64_t axis) { return squeeze_ones(x, {axis}); }).complex().limit(kRankIsFixed);
   r.add("squeeze.dims", squeeze_ones).complex().limit(kRankIsFixed);

@@ -2,6 +2,7 @@
 
 #include "lower/shape/splits.h"
 
+#include "graph/checks/checks.h"
 #include "graph/graph.h"
 #include "lower/lowering.h"
 #include "lower/shape/shape.h"
@@ -49,7 +50,9 @@ std::optional<int64_t> fixed_count(Dim count) {
   if (count.is_static() && count.value() <= kMostPieces) return count.value();
   int64_t recorded = 0;
   while (recorded_result(recorded) != nullptr) ++recorded;
-  return recorded > 0 ? std::optional(recorded) : std::nullopt;
+  if (recorded == 0) return std::nullopt;
+  check(Condition::equal(count, recorded));
+  return recorded;
 }
 
 Values split_lengths(Value x, const Shape& lengths, int64_t axis) {

@@ -6,6 +6,7 @@
 #include "read/archive.h"
 #include "read/limits.h"
 #include "read/pt2/graph_reader.h"
+#include "read/pt2/guards.h"
 #include "read/pt2/pytree.h"
 #include "read/pt2/size_expression.h"
 #include "read/saved_data.h"
@@ -41,7 +42,7 @@ void check_schema(Version version) {
 
 /// The names that the pytrees give to the user's inputs and outputs, in order.
 struct LeafNames {
-  std::vector<std::string> inputs;
+  std::vector<InputLeaf> inputs;
   std::vector<std::string> outputs;
 };
 
@@ -53,7 +54,7 @@ LeafNames leaf_names(Json module) {
     if (const auto names = signature->find("forward_arg_names")) {
       for (const Json name : *names) parameters.emplace_back(name.string());
     }
-    return {name_input_leaves((*signature)["in_spec"].string(), parameters),
+    return {input_leaves((*signature)["in_spec"].string(), parameters),
             name_output_leaves((*signature)["out_spec"].string())};
   }
   return {};
@@ -69,7 +70,7 @@ class SignatureReader {
   SignatureReader(GraphReader& graph, Weights weights, Json module)
       : graph_(graph), weights_(std::move(weights)), module_(module), names_(leaf_names(module)) {}
 
-  ExportedGraph read() && {
+  ExportedGraph read(const std::optional<Json>& guards) && {
     const std::vector<Json> inputs = module_["graph"]["inputs"].items();
     const std::vector<Json> input_specs = module_["signature"]["input_specs"].items();
     const std::vector<Json> output_specs = module_["signature"]["output_specs"].items();
@@ -78,27 +79,41 @@ class SignatureReader {
       damaged("its signature does not match its graph");
     }
     for (size_t i = 0; i < inputs.size(); ++i) add_input(input_specs[i].choice(), inputs[i]);
-    std::vector<ExportedGraph::Output> outputs;
-    for (const Json spec : output_specs) outputs.push_back(output(spec.choice()));
+    ExportedGraph result;
+    std::vector<Expr> results;
+    for (size_t i = 0; i < output_specs.size(); ++i) {
+      if (output_specs[i].choice().key() == "token") continue;
+      result.outputs.push_back(output(output_specs[i].choice()));
+      results.push_back(std::move(main.result.operands[i]));
+    }
+    main.result.operands = std::move(results);
+    for (const Json guard : guards ? guards->items() : std::vector<Json>()) {
+      if (!add_guard(guard.string())) result.unreadable_guards.emplace_back(guard.string());
+    }
     main.name = "forward";
     main.body.insert(main.body.begin(), std::make_move_iterator(assignments_.begin()),
                      std::make_move_iterator(assignments_.end()));
-    return {.main = std::move(main), .outputs = std::move(outputs)};
+    result.main = std::move(main);
+    return result;
   }
 
  private:
   void add_input(Json spec, Json input) {
     const std::string_view role = spec.key();
     if (role == "user_input" || role == "constant_input") return add_user_input(graph_.argument(input));
+    if (role == "token") {  // It only puts side effects in order.
+      return assignments_.push_back({.targets = {graph_.argument(input)}, .value = {.literal = none_data()}});
+    }
     if (role == "parameter" || role == "buffer" || role == "tensor_constant") {
       return add_weight(graph_.argument(input), spec[fmt::format("{}_name", role)].string());
     }
     throw Error(kUnsupportedUse, "the program has an input of the kind `{}`, which ONNX cannot express", role)
-        .help("take custom objects and side effects, such as printing, out of the model");
+        .help("take custom objects out of the model");
   }
 
   void add_user_input(const Expr& input) {
-    std::string name = name_at(names_.inputs, user_inputs_++);
+    std::string name = user_inputs_.size() < names_.inputs.size() ? names_.inputs[user_inputs_.size()].name : "";
+    user_inputs_.push_back(input);
     if (input.kind != Expr::Kind::kVariable) return;  // Fixed at export.
     const Variable& variable = graph_.function().variables[input.variable];
     if (!variable.recorded) damaged("its input `{}` has no type", variable.name);
@@ -107,12 +122,22 @@ class SignatureReader {
     graph_.function().parameters.push_back({.name = std::move(name), .variable = input.variable});
   }
 
+  bool add_guard(std::string_view text) {
+    std::optional<Expr> condition = parse_guard(text, [&](const std::vector<std::string>& path) {
+      const size_t leaf = find_leaf(names_.inputs, path);
+      return leaf < user_inputs_.size() ? std::optional(user_inputs_[leaf]) : std::nullopt;
+    });
+    if (!condition) return false;
+    assignments_.push_back({.value = {.kind = Expr::Kind::kOperator, .name = "prim::Guard", .operands = {*condition}}});
+    return true;
+  }
+
   void add_weight(Expr input, std::string_view name) {
     const auto found = weights_.find(name);
     if (found == weights_.end() || input.kind != Expr::Kind::kVariable) damaged("its weight `{}` is missing", name);
     SavedTensor tensor = tensor_of(found->second);
     check_against_record(tensor, graph_.function().variables[input.variable].recorded.get(), name);
-    tensor.name = name;
+    tensor.name = graph_.function().variables[input.variable].attribute = name;
     Data data = *found->second;
     data.tensor = std::make_shared<const SavedTensor>(std::move(tensor));
     assignments_.push_back({.targets = {std::move(input)}, .value = {.literal = make_data(std::move(data))}});
@@ -150,7 +175,7 @@ class SignatureReader {
   Weights weights_;
   Json module_;
   LeafNames names_;
-  size_t user_inputs_ = 0;
+  std::vector<Expr> user_inputs_;
   size_t user_outputs_ = 0;
   std::map<std::string, std::string, std::less<>> parameter_names_;  // By the graph's name for the input.
   std::vector<Statement> assignments_;
@@ -163,16 +188,13 @@ int64_t bound(const std::optional<Json>& value, int64_t none) {
   return number >= INT64_MAX - 1 || number <= INT64_MIN + 2 ? none : number;
 }
 
-void read_assumptions(Json root, ExportedGraph& graph) {
+void read_ranges(Json root, ExportedGraph& graph) {
   for (const Json constraint : root["range_constraints"]) {
     // The range of an expression follows from that of its symbol, which is listed too.
     if (parse_size_expression(constraint.key()).kind != SizeExpr::Kind::kSymbol) continue;
     const Range range{bound(constraint.find("min_val"), INT64_MIN), bound(constraint.find("max_val"), INT64_MAX)};
     if (range.min > range.max) damaged("the size `{}` has an empty range", constraint.key());
     graph.ranges.push_back({std::string(constraint.key()), range});
-  }
-  if (const auto guards = root.find("guards_code")) {
-    for (const Json guard : *guards) graph.guards.emplace_back(guard.string());
   }
 }
 
@@ -209,9 +231,10 @@ Program read_exported_program(const Storage& json, FunctionRef<Weights()> load_w
 
   const Json module = root["graph_module"];
   graph.add_contents(module["graph"]);
-  Program program{.exported = SignatureReader(graph, load_weights(), module).read(), .sources = context.sources};
+  Program program{.exported = SignatureReader(graph, load_weights(), module).read(root.find("guards_code")),
+                  .sources = context.sources};
   program.text_bytes = json.size();
-  read_assumptions(root, *program.exported);
+  read_ranges(root, *program.exported);
   if (const auto torch_version = root.find("torch_version")) program.torch_version = torch_version->string();
   return program;
 }

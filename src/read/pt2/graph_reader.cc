@@ -197,7 +197,7 @@ Expr GraphReader::target(Json output) {
   return result;
 }
 
-void GraphReader::set_targets(Statement& statement, Json outputs) {
+void GraphReader::set_targets(Statement& statement, const std::vector<Json>& outputs) {
   const size_t count = outputs.size();
   if (count == 0 || (count == 1 && (*outputs.begin()).choice().key() == "as_none")) return;
   // A higher-order operator gives a flat tuple, however the file's version groups its results.
@@ -216,15 +216,23 @@ void GraphReader::set_targets(Statement& statement, Json outputs) {
 
 void GraphReader::add_node(Json node) {
   kGraphNodes.check(++context_.node_count);
-  const std::string_view target = node["target"].string();
+  std::string_view target = node["target"].string();
+  std::vector<Json> inputs = node["inputs"].items();
+  std::vector<Json> outputs = node["outputs"].items();
+  // It takes a token and an operator before that operator's arguments, and gives a token before its results.
+  if (target.ends_with("higher_order.with_effects") && inputs.size() >= 2 && !outputs.empty()) {
+    function_.body.push_back({.targets = {this->target(outputs.front())}, .value = literal(none_data())});
+    target = inputs[1]["arg"].choice().string();
+    inputs.erase(inputs.begin(), inputs.begin() + 2);
+    outputs.erase(outputs.begin());
+  }
   Statement statement{.value = operator_named(target)};
-  const Json inputs = node["inputs"];
   statement.value.operands.reserve(inputs.size());
   for (const Json input : inputs) {
     Expr& operand = statement.value.operands.emplace_back(argument(input["arg"]));
     if (target.starts_with("torch.ops.")) operand.keyword = input["name"].string();
   }
-  set_targets(statement, node["outputs"]);
+  set_targets(statement, outputs);
   const std::optional<Json> metadata = node.find("metadata");
   statement.position =
       context_.sources->add(optional_text(metadata, "stack_trace"), optional_text(metadata, "nn_module_stack"));

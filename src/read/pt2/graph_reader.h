@@ -44,7 +44,7 @@ class GraphReader {
   Expr list(std::string_view item_form, Json items);
   Expr subgraph(Json value);
   Expr target(Json output);
-  void set_targets(Statement& statement, Json outputs);
+  void set_targets(Statement& statement, const std::vector<Json>& outputs);
   SizeExpr size(Json size);
   std::vector<SizeExpr> sizes(Json list);
   RecordedType tensor_type(Json meta);

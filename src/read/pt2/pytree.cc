@@ -1,7 +1,10 @@
 #include "read/pt2/pytree.h"
 
+#include <algorithm>
+
 #include "read/limits.h"
 #include "read/pt2/json.h"
+#include "read/whole_number.h"
 
 namespace pt2onnx {
 namespace {
@@ -52,6 +55,17 @@ void name_leaves(Json tree, const std::string& prefix, std::vector<std::string>&
   }
 }
 
+void add_leaves(Json tree, std::vector<std::string>& path, std::vector<InputLeaf>& leaves) {
+  if (is_leaf(tree)) return leaves.push_back({.path = path});
+  const std::vector<Json> children = tree["children_spec"].items();
+  const std::vector<std::string> keys = keys_of(tree);
+  for (size_t i = 0; i < children.size(); ++i) {
+    path.push_back(keys.size() == children.size() ? keys[i].substr(0, kLongestName) : std::to_string(i));
+    add_leaves(children[i], path, leaves);
+    path.pop_back();
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> name_output_leaves(std::string_view out_spec) {
@@ -60,20 +74,34 @@ std::vector<std::string> name_output_leaves(std::string_view out_spec) {
   return names;
 }
 
-std::vector<std::string> name_input_leaves(std::string_view in_spec, const std::vector<std::string>& parameters) {
+std::vector<InputLeaf> input_leaves(std::string_view in_spec, const std::vector<std::string>& parameters) {
   const JsonDocument spec(in_spec);
   std::vector<Json> arguments;
   for (const Json group : tree_of(spec)["children_spec"]) {
     for (const Json argument : group["children_spec"]) arguments.push_back(argument);
   }
-  std::vector<std::string> names;
+  std::vector<InputLeaf> leaves;
+  const bool has_names = arguments.size() == parameters.size();
   for (size_t i = 0; i < arguments.size(); ++i) {
-    std::vector<std::string> leaves;
-    name_leaves(arguments[i], "", leaves);
-    const bool is_named = is_leaf(arguments[i]) && arguments.size() == parameters.size();
-    names.insert(names.end(), leaves.size(), is_named ? parameters[i] : "");
+    std::vector<std::string> path{has_names ? parameters[i] : ""};
+    add_leaves(arguments[i], path, leaves);
+    if (is_leaf(arguments[i])) leaves.back().name = path.front();
   }
-  return names;
+  return leaves;
+}
+
+size_t find_leaf(const std::vector<InputLeaf>& leaves, std::vector<std::string> path) {
+  const auto position = [&] {
+    const auto found = std::find_if(leaves.begin(), leaves.end(), [&](const auto& leaf) { return leaf.path == path; });
+    return found == leaves.end() ? SIZE_MAX : static_cast<size_t>(found - leaves.begin());
+  };
+  if (position() != SIZE_MAX || path.size() < 2) return position();
+  if (path[0] == "flat_args") return parse_whole<size_t>(path[1]).value_or(SIZE_MAX);
+  // What a `*` parameter took has a name of its own, and so has what a `**` parameter took.
+  const std::string outer = path.front();
+  path.erase(path.begin());
+  if (parse_whole<size_t>(path[0])) path[0] = outer + "_" + path[0];
+  return position();
 }
 
 }  // namespace pt2onnx

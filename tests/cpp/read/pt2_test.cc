@@ -84,7 +84,7 @@ TEST(Pt2, KnowsWhereNodesCameFrom) {
     const ModelFile file(sample(name));
     const Statement& last = file.program().exported->main.body.back();
     EXPECT_EQ(last.value.name, "aten::linear");
-    EXPECT_EQ(file.program().locate(last.position), (Location{"make.py", 68, "head"}));
+    EXPECT_EQ(file.program().sources->locate(last.position), (Location{"make.py", 68, "head"}));
   }
 }
 

@@ -127,7 +127,7 @@ TEST(Script, KnowsWhereStatementsCameFrom) {
     std::string places;
     const Method& forward = module.classes.at(module.root->text).methods.at("forward");
     for (const Statement& statement : forward.function->body) {
-      const Location place = file.program().locate(statement.position + forward.position_shift);
+      const Location place = file.program().sources->locate(statement.position + forward.position_shift);
       places += fmt::format("{}:{} ", place.file, place.line);
     }
     EXPECT_TRUE(has(places, "make.py:67 ") && has(places, "make.py:68 ")) << name;

@@ -1,0 +1,32 @@
+#include "compile/passes.h"
+
+#include "graph/checks/placement.h"
+#include "legalize/caffe2.h"
+#include "optimize/optimize.h"
+#include "program/deferred_location.h"
+
+namespace pt2onnx {
+
+std::vector<Pass> passes_for(const CompileOptions& options) {
+  using O = const CompileOptions&;
+  const Contract only_reals{.has_no_complex = true, .gone = {Op::kViewAsReal, Op::kViewAsComplex}};
+  return {
+      {"remove-complex", [](O) { remove_complex(); }, true, only_reals},
+      {"caffe2-int8", [](O) { use_caffe2_int8(); }, options.target.domains.contains(kCaffe2Domain)},
+      {"optimize", [](O o) { optimize(o.target); }, options.optimize},
+      {"float16", [](O o) { use_float16(*o.float16); }, options.float16.has_value()},
+      {"special-values", [](O o) { keep_special_values(o.target); }},
+      {"place-checks", [](O) { place_checks(); }},
+      {"legalize", [](O o) { legalize(o.target); }, true, {.gone = {Op::kSizes}}},
+      {"tidy", [](O) { tidy(); }, options.optimize},
+      // Tidying keeps to operators that every opset has, but the user may be avoiding some of those.
+      {"legalize-again", [](O o) { legalize(o.target); }, options.optimize && !options.target.avoid.empty()},
+      {"name-checks",
+       [](O) { name_checks([](const Location& at) { return resolved_location(at); }); },
+       true,
+       {.gone = {Op::kHidden}}},
+      {"respell", [](O o) { respell(o.target); }},
+  };
+}
+
+}  // namespace pt2onnx
