@@ -1,7 +1,9 @@
 // pt2onnx._core. Results come back as the JSON of a report, which the package turns into objects and exceptions.
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/unique_ptr.h>
 
 #include "bindings.h"
 #include "compile/compile.h"
@@ -9,6 +11,8 @@
 #include "compile/save.h"
 #include "compile/unused_options.h"
 #include "interruptible.h"
+#include "lower/dispatch.h"
+#include "program/program_text.h"
 #include "source.h"
 #include "support/staged_file.h"
 
@@ -53,7 +57,7 @@ class Compiled {
       resolved.custom.find_parameter_names = extras.find_parameter_names;
       if (extras.watch) resolved.custom.watched = &watched;
       const UnusedOptions unused(options, resolved);
-      std::optional<OnnxModel> model = compile(source.program(), resolved, result);
+      std::optional<OnnxModel> model = compile(source.program(), resolved, result, &findings);
       unused.warn_of_others(model, result);
       if (!model) return;
       if (!extras.check) model->skip_check();
@@ -85,6 +89,7 @@ class Compiled {
 
   std::string report;
   std::vector<WatchedCall> watched;
+  Findings findings;
 
  private:
   std::vector<std::string> files_read_;
@@ -111,7 +116,17 @@ void bind_compiler(nb::module_& module) {
       .def(nb::init<std::string, std::string, Ints, Ints, int64_t, uintptr_t, int64_t, nb::object>());
   nb::class_<Source>(module, "Source")
       .def(nb::init<std::string>())
-      .def(nb::init<std::string, const std::vector<LiveTensor>&, std::map<std::string, std::string>>());
+      .def(nb::init<std::string, const std::vector<LiveTensor>&, std::map<std::string, std::string>, bool>())
+      .def_static("recorded", &Source::recorded)
+      .def("__str__", [](Source& source) { return to_string(source.program()); });
+  nb::class_<Findings::Assumption>(module, "Assumption")
+      .def_ro("position", &Findings::Assumption::position)
+      .def_ro("condition", &Findings::Assumption::condition)
+      .def_ro("pinned_axis", &Findings::Assumption::pinned_axis);
+  nb::class_<Findings>(module, "Findings")
+      .def_ro("checks", &Findings::checks)
+      .def_ro("failures", &Findings::failures)
+      .def_ro("branches", &Findings::branches);
   nb::class_<Extras>(module, "Extras")
       .def(nb::init<>())
       .def_rw("inputs", &Extras::inputs)
@@ -124,6 +139,7 @@ void bind_compiler(nb::module_& module) {
       .def(nb::init<Source&, const ConvertOptions&, const Extras&>(), Unlocked())
       .def_ro("report", &Compiled::report)
       .def_ro("watched", &Compiled::watched)
+      .def_ro("findings", &Compiled::findings)
       .def("save", &Compiled::save_to, Unlocked())
       .def("write", &Compiled::write_to);
   module.def(
@@ -134,6 +150,10 @@ void bind_compiler(nb::module_& module) {
       Unlocked());
   module.def("write_file", write_file, Unlocked());
   module.def("format_diagnostic", format_diagnostic);
+  module.def("has_lowering", [](const std::string& name, const std::string& overload) {
+    const Schema* schema = find_schema(name, overload);
+    return schema != nullptr && find_implementation(*schema).has_value();
+  });
   module.def("version", version);
 }
 

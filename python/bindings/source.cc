@@ -2,6 +2,7 @@
 
 #include "read/pt2/exported_program.h"
 #include "read/saved_data.h"
+#include "recording.h"
 
 namespace pt2onnx::python {
 namespace {
@@ -26,33 +27,52 @@ class BorrowedStorage final : public Storage {
 
 }  // namespace
 
-Source::Source(std::string graph, const std::vector<LiveTensor>& weights, std::map<std::string, std::string> axis_names)
-    : graph_(std::move(graph)), axis_names_(std::move(axis_names)) {
-  std::map<std::pair<uintptr_t, int64_t>, std::shared_ptr<const Storage>> storages;
-  for (const LiveTensor& weight : weights) {
-    std::shared_ptr<const Storage>& storage = storages[{weight.address, weight.storage_bytes}];
-    if (!storage) {
-      storage = std::make_shared<BorrowedStorage>(reinterpret_cast<const void*>(weight.address), weight.storage_bytes,
-                                                  weight.owner);
-    }
-    const std::optional<DType> dtype = dtype_named(weight.dtype);
-    if (!dtype) throw nb::value_error(("`" + weight.name + "` has the unsupported dtype " + weight.dtype).c_str());
-    weights_.push_back({storage, *dtype, weight.sizes, weight.strides, weight.offset, weight.name});
+SavedTensor LiveStorages::view(const LiveTensor& tensor) {
+  std::shared_ptr<const Storage>& storage = storages_[{tensor.address, tensor.storage_bytes}];
+  if (!storage) {
+    storage = std::make_shared<BorrowedStorage>(reinterpret_cast<const void*>(tensor.address), tensor.storage_bytes,
+                                                tensor.owner);
+  }
+  const std::optional<DType> dtype = dtype_named(tensor.dtype);
+  if (!dtype) refuse("`{}` has the unsupported dtype {}", tensor.name, tensor.dtype);
+  return {storage, *dtype, tensor.sizes, tensor.strides, tensor.offset, tensor.name};
+}
+
+Source::Source(std::string graph, const std::vector<LiveTensor>& weights, std::map<std::string, std::string> axis_names,
+               bool allows_sizes_below_2)
+    : graph_(std::move(graph)), axis_names_(std::move(axis_names)), allows_sizes_below_2_(allows_sizes_below_2) {
+  try {
+    LiveStorages storages;
+    for (const LiveTensor& weight : weights) weights_.push_back(storages.view(weight));
+  } catch (const Error& error) {
+    failure_ = error;
   }
 }
 
+std::unique_ptr<Source> Source::recorded(nb::handle recording) {
+  auto source = std::make_unique<Source>("");
+  try {
+    source->program_ = recorded_program(recording);
+  } catch (const Error& error) {
+    source->failure_ = error;
+  }
+  return source;
+}
+
 const Program& Source::program() {
+  if (failure_) throw Error(*failure_);
+  if (program_) return *program_;
   if (graph_.empty()) {
     if (!file_) file_.emplace(path_).verify_weights();
     return file_->program();
   }
-  if (program_) return *program_;
   program_ = read_exported_program(BorrowedStorage(graph_.data(), graph_.size()), [&] {
     Weights weights;
     for (const SavedTensor& weight : weights_) weights.emplace(weight.name, make_data(tensor_data(weight)));
     return weights;
   });
   program_->exported->axis_names = axis_names_;
+  program_->exported->allows_sizes_below_2 = allows_sizes_below_2_;
   return *program_;
 }
 

@@ -22,12 +22,24 @@ struct LiveTensor {
   nb::object owner;
 };
 
-/// A program to compile: a file, or a graph from torch.export with its weights in place. It is read when first used.
+/// Gives tensors that share memory one storage.
+class LiveStorages {
+ public:
+  SavedTensor view(const LiveTensor& tensor);
+
+ private:
+  std::map<std::pair<uintptr_t, int64_t>, std::shared_ptr<const Storage>> storages_;
+};
+
+/// A program to compile: a file, a graph from torch.export, or a recording. It is read when first used.
 class Source {
  public:
   explicit Source(std::string path) : path_(std::move(path)) {}
   /// `graph` is JSON in the form of torch.export's serialiser. `axis_names` go by symbol.
-  Source(std::string graph, const std::vector<LiveTensor>& weights, std::map<std::string, std::string> axis_names);
+  Source(std::string graph, const std::vector<LiveTensor>& weights, std::map<std::string, std::string> axis_names,
+         bool allows_sizes_below_2);
+  /// What is wrong with the recording is thrown by `program`.
+  static std::unique_ptr<Source> recorded(nb::handle recording);
 
   const Program& program();
 
@@ -37,7 +49,9 @@ class Source {
   std::string graph_;
   std::vector<SavedTensor> weights_;
   std::map<std::string, std::string> axis_names_;
+  bool allows_sizes_below_2_ = true;
   std::optional<Program> program_;
+  std::optional<Error> failure_;
 };
 
 }  // namespace pt2onnx::python

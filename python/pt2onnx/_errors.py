@@ -53,6 +53,9 @@ class ConversionError(Error, RuntimeError):
 class CaptureError(ConversionError):
     """PyTorch could not capture the model as a graph. PyTorch's own exception is the `__cause__`."""
 
+    #: Whether torch.export may manage what the recorder has not.
+    _may_be_exportable = False
+
 
 class VerificationError(ConversionError):
     """ONNX Runtime does not compute what PyTorch does."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-import tempfile
 import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
@@ -11,15 +11,18 @@ from typing import IO, TYPE_CHECKING, Any
 import torch
 
 from pt2onnx._capture.axes import DynamicAxes, check_output_axes
-from pt2onnx._capture.scripted import needs_tracing
+from pt2onnx._capture.captured import Conversion
+from pt2onnx._capture.trees import tensors_in
+from pt2onnx._compiler import Compiler
 from pt2onnx._errors import bad_argument
 from pt2onnx._job import Job, Request
 from pt2onnx._lowerings.registry import Lowerings
 from pt2onnx._lowerings.translations import TranslationTable, add_translations
-from pt2onnx._options import CompilerOptions, Path, make_options, names
-from pt2onnx._program import ONNXProgram, open_session
+from pt2onnx._options import CompilerOptions, Path, make_options, names, path_of
+from pt2onnx._program import ONNXProgram
 from pt2onnx._report import Report, issue_warnings
-from pt2onnx._tensors import tensors_in
+from pt2onnx._runtime import open_session
+from pt2onnx._save import save
 from pt2onnx._verify.page import write_page
 from pt2onnx._verify.verification import Subject, Verification, verify_subject
 
@@ -49,16 +52,19 @@ def _check_example_outputs(example_outputs: Any, report: Report) -> None:
         raise bad_argument(f"`example_outputs` has tensors of ranks {ranks}, but the model gives {actual}")
 
 
-def _verify(job: Job, program: ONNXProgram, *, with_layers: bool) -> Verification:
-    with job.reference() as reference:
+def _verify(job: Job, conversion: Conversion, *, with_layers: bool) -> Verification:
+    captured, findings = conversion.captured, conversion.compiled.findings
+    with job.reference(conversion) as reference:
         subject = Subject(
             reference=reference,
-            example=job.captured.inputs_of(job.captured.example),
-            ports=program.report.inputs,
-            weights=job.weights(),
-            open_session=lambda: open_session(program._compiled),
-            compile_watched=job.compile_watched,
-            is_narrowed=job.is_narrowed,
+            example=captured.inputs_of(captured.example),
+            ports=conversion.report.inputs,
+            weights=captured.weights,
+            open_session=lambda: open_session(lambda path: save(conversion.compiled, path, external_data=False)),
+            compile_watched=lambda: job.compiler.watched(captured),
+            conditions=sorted({*findings.branches, *(check.condition for check in findings.checks)}),
+            more_examples=[captured.inputs_of(example) for example in job.task.more_examples],
+            is_narrowed=bool(job.compiler.options.dtype),
         )
         return verify_subject(subject, with_layers=with_layers)
 
@@ -82,6 +88,8 @@ def export(
     autograd_inlining: bool = True,
     *,
     kwargs: Mapping[str, Any] | None = None,
+    capture: str = "record",
+    examples: Sequence[Any] = (),
     dynamo: bool | None = None,
     fallback: bool = False,
     dynamic_shapes: Any = None,
@@ -102,8 +110,8 @@ def export(
 ) -> ONNXProgram:
     """Converts a model to ONNX, and writes it to `f` if that is given.
 
-    The parameters are those of `torch.onnx.export`; docs/migration.md has each of them. The model is captured with
-    torch.export, or traced if `dynamo` is false, and is left as it was.
+    The parameters are those of `torch.onnx.export`; docs/migration.md has each of them. A module is captured by
+    recording it, for which its `forward` runs several times, and is left as it was.
 
     Raises `ConversionError` if the model cannot be converted, and `BadInputError` for a bad argument. With `verify`,
     it raises `VerificationError`, and leaves `f` untouched, unless ONNX Runtime agrees with PyTorch.
@@ -131,38 +139,38 @@ def export(
     lowerings = Lowerings(options)
     lowerings.add_registered()
     add_translations(custom_translation_table or {}, lowerings)
-    given_names = names(input_names, "input_names")
-    if dynamo is None:
-        dynamo = not needs_tracing(model)
-    request = Request(
-        args, kwargs, given_names, dynamic_axes, dynamic_shapes, dynamo, fallback, training, autograd_inlining
-    )
+    if isinstance(model, getattr(torch.onnx, "ExportableModule", ())):
+        if not kwargs and isinstance(args, tuple) and not args:
+            args, kwargs = model.example_arguments()
+        dynamic_shapes = model.dynamic_shapes() if dynamic_shapes is None and not dynamic_axes else dynamic_shapes
+        input_names = model.input_names() if input_names is None else input_names
+        options.output_names = options.output_names or names(model.output_names(), "output_names")
+    given = (names(input_names, "input_names"), dynamic_axes, dynamic_shapes, dynamo is not False, training)
+    request = Request(args, kwargs, *given, autograd_inlining, capture, examples)
     stem = os.path.splitext(os.path.basename(f))[0] if isinstance(f, str | os.PathLike) else "model"
     log = _Log(bool(verbose))
 
-    with tempfile.TemporaryDirectory(prefix="pt2onnx-") as folder:
-        job = Job(model, request, options, lowerings, folder)
-        log.step("captured the model")
-        if dump_exported_program:
-            _dump(job.captured.program, _artifact(artifacts_dir, f"{stem}.pt2"))
-        compiled, summary = job.compile(check=enable_onnx_checker is not False)
-        check_output_axes(job.axes, summary)
-        _check_example_outputs(example_outputs, summary)
-        issue_warnings(summary)
-        program = ONNXProgram(compiled, summary, job.captured, job.weights())
-        log.step(f"compiled {program}")
-        if verify or report:
-            verification = _verify(job, program, with_layers=report)
-            if verify:
-                print(verification.table())
-            if report:
-                page = _artifact(artifacts_dir, f"{stem}.report.html")
-                write_page(page, stem, summary, job.weights(), verification)
-                log.step(f"wrote {page}")
-            verification.conclude(must_agree=verify)
+    job = Job(model, request, Compiler(options, lowerings, checks_model=enable_onnx_checker is not False))
+    conversion = job.convert()
+    check_output_axes(job.task.axes, conversion.report)
+    _check_example_outputs(example_outputs, conversion.report)
+    issue_warnings(conversion.report)
+    log.step("captured and compiled the model")
+    if verify or report:
+        verification = _verify(job, conversion, with_layers=report)
+        if verify:
+            print(verification.table())
+        if report:
+            page = _artifact(artifacts_dir, f"{stem}.report.html")
+            write_page(page, stem, conversion.report, conversion.captured.weights, verification)
+            log.step(f"wrote {page}")
+        verification.conclude(must_agree=verify)
+    program = ONNXProgram(job, conversion)
+    if dump_exported_program:
+        log.step(f"wrote {_dump(program.exported_program, artifacts_dir, stem)}")
     if f is not None:
-        program.save(f, external_data=options.external_data)
-        log.step("wrote the model")
+        save(conversion.compiled, f, external_data=options.external_data)
+    log.step(f"{'made' if f is None else 'wrote'} {program}")
     return program
 
 
@@ -179,11 +187,26 @@ class _Log:
 
 
 def _artifact(folder: Path, name: str) -> str:
-    os.makedirs(folder, exist_ok=True)
-    return os.path.join(folder, name)
+    path = path_of(folder, "artifacts_dir")
+    try:
+        os.makedirs(path, exist_ok=True)
+    except OSError as error:
+        raise bad_argument(f"`artifacts_dir` cannot be made: {error}") from error
+    return os.path.join(path, name)
 
 
-def _dump(program: torch.export.ExportedProgram | None, path: str) -> None:
+def _dump(program: torch.export.ExportedProgram | None, folder: Path, stem: str) -> str:
+    """A file of that name may be the very program that the user saved, so the dump gets a free name."""
     if program is None:
-        raise bad_argument("`dump_exported_program` needs a capture by torch.export, and this one is TorchScript")
-    torch.export.save(program, path)
+        raise bad_argument("`dump_exported_program` needs an nn.Module or an ExportedProgram, and this is TorchScript")
+    for number in itertools.count():
+        path = _artifact(folder, f"{stem}.{number}.pt2" if number else f"{stem}.pt2")
+        try:
+            with open(path, "xb") as file:
+                torch.export.save(program, file)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise bad_argument(f"`{path}` cannot be written: {error}") from error
+        break
+    return path

@@ -1,31 +1,35 @@
-"""One export: the capture of a model, and its compilation."""
+"""One export: what the user's arguments mean, and which way the model is captured."""
 
 from __future__ import annotations
 
 import contextlib
+import importlib
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.export import ExportedProgram
 
-from pt2onnx import _core
 from pt2onnx._capture import axes as dynamic
-from pt2onnx._capture import context, exported, scripted
-from pt2onnx._capture.captured import Captured
-from pt2onnx._capture.example import Example, example_for, signature_of
-from pt2onnx._errors import CaptureError, ConversionError, Diagnostic, bad_argument, warn
-from pt2onnx._lowerings import autograd
-from pt2onnx._lowerings.calls import parameter_names
-from pt2onnx._lowerings.onnx_ops import add_onnx_ops
-from pt2onnx._lowerings.registry import Lowerings
-from pt2onnx._lowerings.result_types import find_result_types
-from pt2onnx._report import Report, read_report
-from pt2onnx._tensors import cloned
+from pt2onnx._capture import context
+from pt2onnx._capture.captured import Capture, Conversion, Task
+from pt2onnx._capture.example import Example, all_positional, example_for, signature_of
+from pt2onnx._capture.snapshot import Snapshot
+from pt2onnx._capture.trees import cloned
+from pt2onnx._compiler import Compiler
+from pt2onnx._errors import CaptureError, ConversionError, bad_argument
 
-_DECOMPOSITION_ROUNDS = 4
+#: Each is imported when it is first used: torch.export takes seconds.
+_CAPTURES = {
+    "record": "pt2onnx._record.capture",
+    "torch.export": "pt2onnx._capture.exported",
+    "torchscript": "pt2onnx._capture.scripted",
+}
 
 
 @dataclass
@@ -38,9 +42,14 @@ class Request:
     dynamic_axes: dynamic.DynamicAxes | None
     dynamic_shapes: Any
     dynamo: bool
-    fallback: bool
     training: object
     autograd_inlining: bool
+    capture: str
+    examples: Sequence[Any]
+
+
+def _capture(name: str) -> Capture:
+    return cast(Capture, importlib.import_module(_CAPTURES[name]))
 
 
 def _program_signature(program: ExportedProgram) -> inspect.Signature:
@@ -51,33 +60,34 @@ def _program_signature(program: ExportedProgram) -> inspect.Signature:
 
 
 class Job:
-    def __init__(self, model: Any, request: Request, options: _core.Options, lowerings: Lowerings, folder: str) -> None:
+    def __init__(self, model: Any, request: Request, compiler: Compiler) -> None:
+        if request.capture not in ("record", "torch.export"):
+            raise bad_argument(f"`capture` has to be 'record' or 'torch.export', not {request.capture!r}")
         self._model = model.module if isinstance(model, torch.nn.DataParallel) else model
+        self._model = getattr(self._model, "_orig_mod", self._model)  # What torch.compile wraps.
         self._request = request
-        self._options = options
-        self._lowerings = lowerings
-        self.is_narrowed = bool(options.dtype)
+        self.compiler = compiler
+        folder = tempfile.mkdtemp(prefix="pt2onnx-")
+        weakref.finalize(self, shutil.rmtree, folder, True)
         self._is_script = isinstance(self._model, torch.jit.ScriptModule | torch.jit.ScriptFunction)
         is_legacy = self._is_script or not request.dynamo
         self._training = context.training_flag(request.training, default=False if is_legacy else None)
-        self._example = self._make_example(in_declared_order=is_legacy or bool(request.dynamic_axes))
-        self.axes = self._make_axes()
-        dynamic.separate_namesakes(self.axes, self._example)
-        with context.in_mode(self._model, self._training):
-            self.captured = self._capture(folder)
-        if self.captured.program:
-            add_onnx_ops(self.captured.program, lowerings, options)
-        options.example_inputs = self.captured.example_file
-        if not options.output_names and not set(self.captured.output_names) & {i[0] for i in self.captured.inputs}:
-            options.output_names = self.captured.output_names
+        example = self._make_example(request.args, request.kwargs, is_legacy or bool(request.dynamic_axes))
+        # PyTorch's tracing exporter makes numbers inputs, so there may be names for them.
+        takes_numbers = not request.dynamo and not self._is_script and len(request.input_names) > len(example.tensors())
+        axes = self._make_axes(example, takes_numbers)
+        dynamic.separate_namesakes(axes, example)
+        compiler.output_axes = axes.outputs
+        self.task = Task(self._model, example, axes, request.input_names, compiler, folder)
+        self.task.takes_numbers, self.task.inlines_functions = takes_numbers, request.autograd_inlining
+        for args in request.examples:
+            other = (
+                self._make_example(args, None, False) if not example.kwargs else Example(tuple(args), example.kwargs)
+            )
+            self.task.more_examples.append(example.like(other.args, other.kwargs))
 
-    def _entry(self) -> Any:
-        """What is called: a module's hooks run only if the module itself is."""
-        return self._model if self._options.method == "forward" else getattr(self._model, self._options.method)
-
-    def _make_example(self, *, in_declared_order: bool) -> Example:
-        model, args, kwargs = self._model, self._request.args, self._request.kwargs
-        method = self._options.method
+    def _make_example(self, args: Any, kwargs: Mapping[str, Any] | None, in_declared_order: bool) -> Example:
+        model, method = self._model, self.compiler.options.method
         if method != "forward" and not (isinstance(model, torch.jit.ScriptModule) and hasattr(model, method)):
             raise bad_argument(f"`method` has to be a method of a ScriptModule, and `{method}` is not")
         if isinstance(model, ExportedProgram):
@@ -89,10 +99,10 @@ class Job:
             )
         signature = signature_of(getattr(model, method, model))
         example = example_for(signature, args, kwargs, in_declared_order=in_declared_order)
-        return scripted.all_positional(signature, example) if self._is_script else example
+        return all_positional(signature, example) if self._is_script else example
 
     def _example_of_program(self, program: ExportedProgram) -> Example:
-        if self._training is not None and self._request.training is not None:
+        if self._training:  # PyTorch's own default is EVAL, which callers pass on.
             raise bad_argument(
                 "`training` cannot change an ExportedProgram", "set the model's mode before capturing it"
             )
@@ -106,14 +116,11 @@ class Job:
         given = example_for(signature, args, kwargs, in_declared_order=False)
         return own.like(given.args, given.kwargs) if own else given
 
-    def _make_axes(self) -> dynamic.Axes:
-        request, example = self._request, self._example
-        is_traced = not request.dynamo and not self._is_script
-        mask = scripted.inputs_mask(example, len(request.input_names) if is_traced else 0)
+    def _make_axes(self, example: Example, takes_numbers: bool) -> dynamic.Axes:
+        request = self._request
+        kinds = (torch.Tensor, int, float) if takes_numbers else torch.Tensor
         inputs = [
-            pair
-            for pair, used in zip(zip(example.leaves(), example.leaf_names(), strict=True), mask, strict=True)
-            if used
+            pair for pair in zip(example.leaves(), example.leaf_names(), strict=True) if isinstance(pair[0], kinds)
         ]
         names = [*request.input_names, *(name for _, name in inputs[len(request.input_names) :])]
         tensor_names = [name for name, (leaf, _) in zip(names, inputs, strict=False) if isinstance(leaf, torch.Tensor)]
@@ -121,77 +128,49 @@ class Job:
         if request.dynamic_shapes is None:
             return axes
         # With both, `dynamic_shapes` decides what is dynamic, and `dynamic_axes` adds names.
-        shapes = dynamic.from_dynamic_shapes(request.dynamic_shapes, example)
+        shapes = dynamic.from_dynamic_shapes(request.dynamic_shapes, example, self._model)
         for position, named in axes.inputs.items():
             shapes.inputs[position] = {**shapes.inputs.get(position, {}), **named}
-        return dynamic.Axes(shapes.inputs, axes.outputs, shapes.shapes)
+        shapes.outputs = axes.outputs
+        return shapes
 
-    def _capture(self, folder: str) -> Captured:
-        model, details = self._model, (self._example, self.axes, self._request.input_names)
-        if isinstance(model, ExportedProgram):
-            return exported.capture(model, *details)
-        if self._is_script:
-            return scripted.adopt(model, *details, folder)
-        interception = autograd.intercepted(self._lowerings, inlining=self._request.autograd_inlining)
-        with context.exporting(self._options.opset), interception:
+    def convert(self) -> Conversion:
+        is_module = not self._is_script and not isinstance(self._model, ExportedProgram)
+        name = self._request.capture if is_module else "torchscript" if self._is_script else "torch.export"
+        if self.task.more_examples and name != "record":
+            raise bad_argument("`examples` needs an nn.Module and the recorder, which can take other branches")
+        with context.one_at_a_time, context.in_mode(self._model, self._training):
             try:
-                if self._request.dynamo:
-                    return exported.capture(exported.export_module(model, self._example, self.axes), *details)
+                return _capture(name).convert(self.task)
             except CaptureError as error:
-                if not self._request.fallback:
+                if not error._may_be_exportable:
                     raise
-                warn(Diagnostic("warning", "traced-instead", error.diagnostics[0].message, "the model was traced"))
-            return scripted.trace(model, *details, folder)
+                with contextlib.suppress(ConversionError, ValueError):
+                    return _capture("torch.export").convert(self.task)
+                raise
 
-    def _compile_once(self, *, watch: bool, check: bool) -> tuple[_core.Compiled, Report]:
-        extras = _core.Extras()
-        extras.inputs = self.captured.inputs
-        extras.output_axes = self.axes.outputs
-        extras.find_result_types = find_result_types
-        extras.find_parameter_names = parameter_names
-        extras.watch, extras.check = watch, check
-        compiled = _core.Compiled(self.captured.source, self._options, extras)
-        return compiled, read_report(compiled.report, self._lowerings.take_failure())
+    def exported_program(self, conversion: Conversion) -> ExportedProgram | None:
+        """What torch.export makes of the model. None for TorchScript."""
+        if conversion.captured.program is not None or self._is_script:
+            return conversion.captured.program
+        from pt2onnx._capture.exported import export_module
 
-    def compile(self, *, check: bool) -> tuple[_core.Compiled, Report]:
-        """Has PyTorch decompose the operators that we lack. If that does not help, the first failure stands."""
-        failures: list[ConversionError] = []
-        for _ in range(_DECOMPOSITION_ROUNDS):
-            try:
-                return self._compile_once(watch=False, check=check)
-            except ConversionError as error:
-                failures.append(error)
-            missing = {item.operator for item in failures[-1].diagnostics if item.code == "unsupported-operator"}
-            program = self.captured.program and missing and exported.decomposed(self.captured.program, missing)
-            if not program:
-                break
-            self.captured = exported.capture(program, self._example, self.axes, self._request.input_names)
-        raise failures[0]
-
-    def compile_watched(self) -> _core.Compiled:
-        """In the model's own dtypes, which PyTorch repeats its operators in."""
-        with context.attribute_set(self._options, "dtype", ""):
-            return self._compile_once(watch=True, check=False)[0]
-
-    def weights(self) -> dict[str, torch.Tensor]:
-        if self.captured.program:
-            return {**self.captured.program.constants, **self.captured.program.state_dict}
-        if not isinstance(self._model, torch.nn.Module):
-            return {}
-        return dict([*self._model.named_parameters(remove_duplicate=False), *self._model.named_buffers()])
+        with context.one_at_a_time, context.in_mode(self._model, self._training):
+            return export_module(self.task)
 
     @contextlib.contextmanager
-    def reference(self) -> Iterator[Callable[[list[Any]], Any]]:
-        """Runs the model in PyTorch, from the same state each time. It raises on sizes out of their range."""
-        program = self.captured.program
-        is_program = isinstance(self._model, ExportedProgram)
-        model = self._model.module() if is_program else self._model
+    def reference(self, conversion: Conversion) -> Iterator[Callable[[list[Any]], Any]]:
+        """Runs the model in PyTorch, from the same state each time."""
+        model = self._model.module() if isinstance(self._model, ExportedProgram) else self._model
+        method = self.compiler.options.method
+        entry = model if method == "forward" else getattr(model, method)  # Hooks run only if the module is called.
+        snapshot = Snapshot(
+            [("", model), ("", conversion.captured.example.args), ("", conversion.captured.example.kwargs)]
+        )
 
         def run(inputs: list[Any]) -> Any:
-            if program:
-                exported.check_ranges(program, inputs)
-            with context.left_as_it_was(model, runs=True), torch.no_grad():
-                return cloned(self.captured.call(model if is_program else self._entry(), cloned(inputs)))
+            with context.left_as_it_was(snapshot, written=conversion.captured.written), torch.no_grad():
+                return cloned(conversion.captured.call(entry, cloned(inputs)))
 
         with context.in_mode(self._model, self._training):
             yield run

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import importlib
-from collections.abc import Mapping, Sequence
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -27,6 +29,7 @@ def needed(package: str) -> Any:
 def as_tensor(value: Any) -> torch.Tensor:
     """As an ONNX model holds it: on the CPU, and a complex tensor with a last axis of 2."""
     tensor = torch.as_tensor(value).detach().cpu()
+    tensor = tensor.to_dense() if tensor.layout != torch.strided else tensor
     tensor = tensor.dequantize() if tensor.is_quantized else tensor.resolve_conj().resolve_neg()
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
 
@@ -43,6 +46,7 @@ class Session:
         options.log_severity_level = 4  # Failures come as exceptions.
         self._session = self._onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self._dtypes = {item.name: _dtype_of(item.type) for item in self._session.get_inputs()}
+        self._shapes = {item.name: item.shape for item in self._session.get_inputs()}
         self.output_names: list[str] = [item.name for item in self._session.get_outputs()]
 
     def run(self, inputs: Sequence[Any], weights: Mapping[str, torch.Tensor]) -> list[Any]:
@@ -52,13 +56,19 @@ class Session:
         if missing or len(inputs) > len(self._dtypes):
             raise bad_argument(f"the ONNX model has {len(self._dtypes)} inputs, and {len(inputs)} were given")
         feeds = {
-            name: self._to_runtime(values[name] if name in values else weights[name], dtype)
+            name: self._to_runtime(values[name] if name in values else self._first_value(name, weights[name]), dtype)
             for name, dtype in self._dtypes.items()
         }
         if any("bfloat16" in item.type for item in self._session.get_outputs()):
             return [self._from_runtime(value) for value in self._session.run_with_ort_values(None, feeds)]
         results = self._session.run(None, feeds)
         return [list(map(torch.tensor, item)) if isinstance(item, list) else torch.tensor(item) for item in results]
+
+    def _first_value(self, name: str, value: Any) -> Any:
+        """State that starts as an empty placeholder has the rank of what it becomes."""
+        shape = self._shapes[name]
+        is_placeholder = isinstance(value, torch.Tensor) and not value.numel() and value.dim() != len(shape)
+        return value.new_zeros([size if isinstance(size, int) else 0 for size in shape]) if is_placeholder else value
 
     def _to_runtime(self, value: Any, dtype: torch.dtype) -> Any:
         tensor = (as_tensor(value) if isinstance(value, torch.Tensor) else torch.as_tensor(value, dtype=dtype)).clone(
@@ -77,3 +87,9 @@ class Session:
         if tensor.numel():
             ctypes.memmove(tensor.data_ptr(), value.data_ptr(), tensor.nbytes)
         return tensor
+
+
+def open_session(save: Callable[[str], object]) -> Session:
+    with tempfile.TemporaryDirectory(prefix="pt2onnx-") as folder:
+        save(path := os.path.join(folder, "model.onnx"))
+        return Session(path)

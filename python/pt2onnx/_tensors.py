@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from pt2onnx import _core
 
@@ -18,15 +16,6 @@ def dtype_name(dtype: torch.dtype) -> str:
 def dtype_named(name: str) -> torch.dtype:
     dtype: torch.dtype = getattr(torch, name)
     return dtype
-
-
-def tensors_in(tree: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
-
-
-def cloned(tree: Any) -> Any:
-    """The same structure with tensors of its own, which a model may write to."""
-    return pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), tree)
 
 
 def literal_tensor(tensor: torch.Tensor) -> _core.Tensor:

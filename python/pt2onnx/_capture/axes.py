@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from pt2onnx._capture.example import Example
+from pt2onnx._capture.trees import leaves_with_paths, parts_of, tensors_in
 from pt2onnx._errors import Diagnostic, bad_argument, warn
 from pt2onnx._report import Report
 
@@ -21,18 +21,16 @@ class Axis:
     name: str = ""
     may_be_static: bool = False
     root: str = ""  #: The name of the `Dim` that a derived one follows from.
+    is_declared: bool = False  #: Whether it is a `Dim`. Axes with one `Dim` are equal, unlike those with one name.
+    range: tuple[int, int | None] | None = None
 
 
 @dataclass
 class Axes:
     inputs: dict[int, dict[int, Axis]] = field(default_factory=dict)  #: By position among the example's tensors.
     outputs: dict[str, dict[int, str]] = field(default_factory=dict)
-    shapes: Any = None  #: What torch.export takes.
-
-
-def _dynamic(name: str) -> Any:
-    # Before PyTorch 2.6 there are only named Dims.
-    return getattr(torch.export.Dim, "DYNAMIC", None) or torch.export.Dim("".join(filter(str.isalnum, "d" + name)))
+    numbers: set[int] = field(default_factory=set)  #: The integers that are inputs, by position among all leaves.
+    shapes: Any = None  #: As the user gave them to torch.export.
 
 
 def _wrapped(axis: int, tensor: torch.Tensor, name: str) -> int:
@@ -43,7 +41,6 @@ def _wrapped(axis: int, tensor: torch.Tensor, name: str) -> int:
 
 def from_dynamic_axes(dynamic_axes: DynamicAxes, example: Example, tensor_names: Sequence[str]) -> Axes:
     axes, tensors = Axes(), example.tensors()
-    collection = torch.export.ShapesCollection()
     for name, given in dynamic_axes.items():
         if not isinstance(given, Mapping):
             given = {axis: f"{name}_dynamic_axes_{count}" for count, axis in enumerate(given, 1)}
@@ -53,54 +50,107 @@ def from_dynamic_axes(dynamic_axes: DynamicAxes, example: Example, tensor_names:
             axes.outputs[name] = dict(given)
             continue
         position = tensor_names.index(name)
-        named = {_wrapped(axis, tensors[position], name): Axis(label) for axis, label in given.items()}
-        axes.inputs[position] = named
-        collection[tensors[position]] = {axis: _dynamic(item.name) for axis, item in named.items()}
-    axes.shapes = collection if axes.inputs else None
+        axes.inputs[position] = {_wrapped(axis, tensors[position], name): Axis(label) for axis, label in given.items()}
     return axes
 
 
 def _axis_of(spec: Any) -> Axis | None:
-    if isinstance(spec, str):
-        return Axis(spec)
+    if spec is None or isinstance(spec, int | str):
+        return Axis(spec) if isinstance(spec, str) else None
+    least, most = getattr(spec, "min", None), getattr(spec, "max", None)
+    limits = (int(least or 0), most if isinstance(most, int) else None)
+    bounds = limits if limits != (0, None) else None
     if hasattr(spec, "__name__"):
-        return Axis(spec.__name__, root=getattr(getattr(spec, "root", None), "__name__", ""))
+        root = getattr(getattr(spec, "root", None), "__name__", "")
+        return Axis(spec.__name__, root=root, is_declared=True, range=bounds)
     kind = getattr(getattr(spec, "type", spec), "name", None)
-    return Axis(may_be_static=kind == "AUTO") if kind in ("AUTO", "DYNAMIC") else None
+    if kind not in ("AUTO", "DYNAMIC", "STATIC"):
+        raise bad_argument(f"`dynamic_shapes` has {spec!r} for an axis", "use a name, a torch.export.Dim, or None")
+    return None if kind == "STATIC" else Axis(may_be_static=kind == "AUTO", range=bounds)
 
 
-def _pair_up(spec: Any, value: Any, found: dict[int, dict[int, Axis]]) -> None:
-    """Follows `dynamic_shapes` down to the tensors. Where the two do not match, torch.export will say so."""
+def _tensor_axes(spec: Any, tensor: torch.Tensor, name: str) -> dict[int, Axis]:
     if not isinstance(spec, dict | list | tuple):
+        raise bad_argument(f"`dynamic_shapes` has {spec!r} for `{name}`", "give a dict from its axes to names or Dims")
+    items = spec.items() if isinstance(spec, dict) else enumerate(spec)
+    return {_wrapped(index, tensor, name): axis for index, item in items if (axis := _axis_of(item))}
+
+
+def _pair_up(spec: Any, value: Any, path: tuple[Any, ...], found: dict[tuple[Any, ...], Any]) -> None:
+    """Follows `dynamic_shapes` down to the tensors and the integers."""
+    name = "_".join(map(str, path)) or "the arguments"
+    if spec is None:
         return
     if isinstance(value, torch.Tensor):
-        items = spec.items() if isinstance(spec, dict) else enumerate(spec)
-        axes = {axis: _axis_of(item) for axis, item in items}
-        found[id(value)] = {_wrapped(axis, value, "an input"): item for axis, item in axes.items() if item}
-    elif isinstance(spec, dict) and isinstance(value, Mapping):
-        for key in spec.keys() & value.keys():
-            _pair_up(spec[key], value[key], found)
+        found[path] = _tensor_axes(spec, value, name)
+    elif (parts := parts_of(value)) is None:
+        if type(value) is int and not isinstance(spec, dict | list | tuple) and _axis_of(spec):
+            found[path] = {}
+    elif isinstance(spec, dict) and any(isinstance(key, str) for key in parts.keys):
+        for key, item in spec.items():
+            if str(key) not in parts.keys:
+                raise bad_argument(f"`dynamic_shapes` has `{key}`, which is not in {name}", f"it has: {parts.keys}")
+            _pair_up(item, parts.values[parts.keys.index(str(key))], (*path, str(key)), found)
+    elif isinstance(spec, list | tuple) and len(spec) == len(parts.keys):
+        for item, key, part in zip(spec, parts.keys, parts.values, strict=True):
+            _pair_up(item, part, (*path, key), found)
+    else:  # An object's tensors may be listed in their order, however they are grouped.
+        flat = list(_tensor_specs(spec))
+        paths = [own for own, leaf in leaves_with_paths(value, path) if isinstance(leaf, torch.Tensor)]
+        if isinstance(value, list | tuple | dict) or len(flat) != len(paths):
+            raise bad_argument(f"`dynamic_shapes` does not have the structure of {name}, with {len(parts.keys)} parts")
+        for item, own, tensor in zip(flat, paths, tensors_in(value), strict=True):
+            _pair_up(item, tensor, own, found)
+
+
+def _tensor_specs(spec: Any) -> Iterator[Any]:
+    if isinstance(spec, list | tuple):
+        for item in spec:
+            yield from _tensor_specs(item)
     else:
-        children = pytree.tree_leaves(value, is_leaf=lambda child: child is not value)
-        for item, child in zip(spec.values() if isinstance(spec, dict) else spec, children, strict=False):
-            if child is not value:
-                _pair_up(item, child, found)
+        yield spec
 
 
-def from_dynamic_shapes(dynamic_shapes: Any, example: Example) -> Axes:
-    found: dict[int, dict[int, Axis]] = {}
+def from_dynamic_shapes(dynamic_shapes: Any, example: Example, model: Any) -> Axes:
     # As torch.export binds them: in declared order, and all that a `*` parameter takes as one.
     arguments = example.by_name()
     bound = {name: arguments[name] for name in example.parameters if name in arguments}
     if rest := example.args[len(example.parameters) :]:
         bound[example.rest] = rest
-    _pair_up(dynamic_shapes, bound | example.kwargs, found)
-    inputs = {position: found[id(tensor)] for position, tensor in enumerate(example.tensors()) if id(tensor) in found}
-    return Axes(inputs, shapes=pytree.tree_map_only(str, _dynamic, dynamic_shapes))
+    spec, found = dynamic_shapes, dict[tuple[Any, ...], Any]()
+    if isinstance(spec, torch.export.ShapesCollection):
+        for path, leaf in leaves_with_paths(bound | example.kwargs):
+            _pair_up(spec._shapes.get(id(leaf)), leaf, path, found)
+    else:
+        if hasattr(spec, "dynamic_shapes"):
+            spec = spec.dynamic_shapes(model, example.args, example.kwargs)
+        if isinstance(spec, list | tuple) and len(spec) == len(arguments) != len(bound | example.kwargs):
+            spec = (
+                *spec[: len(example.parameters)],
+                spec[len(example.parameters) : len(example.args)],
+                *spec[len(example.args) :],
+            )
+        if isinstance(spec, dict):  # Parameters that are left out may be listed, and a `**` parameter as one.
+            spec = {key: item for key, item in spec.items() if item is not None}
+            for key in [
+                key for key, item in spec.items() if key not in bound | example.kwargs and isinstance(item, dict)
+            ]:
+                spec |= spec.pop(key) if spec[key].keys() <= example.kwargs.keys() else {}
+        _pair_up(spec, bound | example.kwargs, (), found)
+    by_name = {"_".join(map(str, path)): axes for path, axes in found.items()}
+    axes = Axes(shapes=dynamic_shapes)
+    position = 0
+    for index, (name, leaf) in enumerate(zip(example.leaf_names(), example.leaves(), strict=True)):
+        if isinstance(leaf, torch.Tensor):
+            axes.inputs |= {position: by_name[name]} if by_name.get(name) else {}
+            position += 1
+        elif name in by_name:
+            axes.numbers.add(index)
+    return axes
 
 
 def separate_namesakes(axes: Axes, example: Example) -> None:
-    """Axes with one name are taken to be equal, which the example may disprove."""
+    """Runtimes take axes with one name to be equal, so those that the example shows to differ get their own."""
     tensors = example.tensors()
     sizes: dict[str, list[int]] = {}
     for position, named in axes.inputs.items():

@@ -1,17 +1,37 @@
-"""What every way of capturing gives."""
+"""What every way of capturing is given, and gives."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import torch
 
 from pt2onnx import _core
+from pt2onnx._capture.axes import Axes
 from pt2onnx._capture.example import Example
 from pt2onnx._errors import bad_argument
+from pt2onnx._report import Report
+
+if TYPE_CHECKING:
+    from pt2onnx._compiler import Compiler
+
+
+@dataclass
+class Task:
+    """A model, with all that a capture needs to know of how it is called."""
+
+    model: Any
+    example: Example
+    axes: Axes
+    input_names: list[str]
+    compiler: Compiler
+    folder: str  #: For files that have to last as long as the capture.
+    more_examples: list[Example] = field(default_factory=list)
+    takes_numbers: bool = False  #: Whether all Python numbers among the arguments are inputs.
+    inlines_functions: bool = True
 
 
 @dataclass
@@ -22,9 +42,12 @@ class Captured:
     is_input: list[bool]
     #: A name, and perhaps a dtype with axes, for each input.
     inputs: list[tuple[str, str | None, list[int | str]]] = field(default_factory=list)
-    output_names: list[str] = field(default_factory=list)
     example_file: str = ""
     program: torch.export.ExportedProgram | None = None
+    #: By name: the tensors that the graph may take as inputs, and the first values of its state.
+    weights: Mapping[str, Any] = field(default_factory=dict)
+    written: list[torch.Tensor] = field(default_factory=list)  #: The weights that a run writes to.
+    borrowed: list[torch.Tensor] = field(default_factory=list)  #: The tensors whose memory the compiler reads.
 
     def inputs_of(self, example: Example) -> list[Any]:
         leaves = example.leaves()
@@ -37,7 +60,17 @@ class Captured:
 
     def call(self, function: Callable[..., Any], inputs: list[Any]) -> Any:
         """Calls the function as the example does, but with these inputs."""
-        rest = iter(inputs)
-        leaves = zip(self.example.leaves(), self.is_input, strict=True)
-        example = self.example.with_leaves([next(rest) if is_input else leaf for leaf, is_input in leaves])
-        return function(*example.args, **example.kwargs)
+        return self.example.with_inputs(self.is_input, inputs).call(function)
+
+
+@dataclass
+class Conversion:
+    captured: Captured
+    compiled: _core.Compiled
+    report: Report
+
+
+class Capture(Protocol):
+    """A module that captures in one way. It compiles too, since what the compiler says may call for another try."""
+
+    def convert(self, task: Task) -> Conversion: ...

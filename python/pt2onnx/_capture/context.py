@@ -3,41 +3,58 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import os
+import sys
+import threading
 import traceback
-from collections.abc import Iterator
-from types import ModuleType
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
+from pt2onnx._capture.snapshot import Snapshot
 from pt2onnx._errors import CaptureError, Diagnostic, bad_argument
 
-
-def legacy_module(name: str) -> ModuleType:
-    """A part of PyTorch's TorchScript exporter, which moved in 2.9."""
-    for package in ("torch.onnx._internal.torchscript_exporter", "torch.onnx._internal", "torch.onnx"):
-        with contextlib.suppress(ModuleNotFoundError):
-            return importlib.import_module(f"{package}.{name}")
-    raise ModuleNotFoundError(f"this PyTorch has no `{name}` in torch.onnx")
+#: A capture changes PyTorch for the whole process, so a second one waits.
+one_at_a_time = threading.RLock()
 
 
 @contextlib.contextmanager
 def attribute_set(owner: object, name: str, value: object) -> Iterator[None]:
-    previous = getattr(owner, name)
+    previous = vars(owner).get(name, owner) if isinstance(owner, type) else getattr(owner, name)
     setattr(owner, name, value)
     try:
         yield
     finally:
-        setattr(owner, name, previous)
+        delattr(owner, name) if previous is owner else setattr(owner, name, previous)
+
+
+@contextlib.contextmanager
+def replaced(function: Any, replacement: Any) -> Iterator[None]:
+    """Changes what a Python function does, so also for those who have imported it by name."""
+    cells = ", ".join(f"cell{index}" for index in range(len(function.__closure__ or ())))
+    # The new code has to have as many free variables as the function has cells.
+    text = f"def outer({cells}):\n def inner(*args, **kwargs):\n  [{cells}] if 0 else 0\n  return 'target'.__call__(*args, **kwargs)"
+    outer = next(item for item in compile(text, __file__, "exec").co_consts if hasattr(item, "co_consts"))
+    inner = next(item for item in outer.co_consts if hasattr(item, "co_consts"))
+    code = inner.replace(co_consts=tuple(replacement if item == "target" else item for item in inner.co_consts))
+    with attribute_set(function, "__code__", code):
+        yield
 
 
 @contextlib.contextmanager
 def exporting(opset: int) -> Iterator[None]:
     """Makes `torch.onnx.is_in_onnx_export()` true, and tells PyTorch's symbolic helpers the opset."""
-    flags = legacy_module("_globals").GLOBALS
-    with attribute_set(flags, "_in_onnx_export", True), attribute_set(flags, "_export_onnx_opset_version", opset):
+    from torch.onnx._internal.torchscript_exporter._globals import GLOBALS
+
+    with attribute_set(GLOBALS, "_in_onnx_export", True), attribute_set(GLOBALS, "_export_onnx_opset_version", opset):
+        yield
+
+
+@contextlib.contextmanager
+def uncompiled() -> Iterator[None]:
+    """Has what `torch.compile` wraps run as it is written."""
+    with torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else contextlib.nullcontext():
         yield
 
 
@@ -64,46 +81,52 @@ def in_mode(model: object, training: bool | None) -> Iterator[None]:
         yield
     finally:
         for module, mode in modes:
-            module.training = mode
+            if module.training != mode:
+                module.training = mode
 
 
 @contextlib.contextmanager
-def left_as_it_was(model: object, *, runs: bool) -> Iterator[None]:
-    """Undoes what a forward pass assigns to attributes and, if it `runs` on real tensors, writes to buffers."""
-    modules = list(model.modules()) if isinstance(model, torch.nn.Module) else []
-    tables: list[dict[str, Any]] = []
-    for module in modules:
-        if not isinstance(module, torch.jit.ScriptModule):
-            tables += [vars(module), module._buffers, module._parameters, module._modules]
-    contents = [dict(table) for table in tables]
-    tensors = [tensor for module in modules for tensor in (*module.buffers(recurse=False), *vars(module).values())]
+def random_state_kept() -> Iterator[None]:
+    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(devices=devices):
+        yield
+
+
+@contextlib.contextmanager
+def left_as_it_was(snapshot: Snapshot, *, written: Iterable[torch.Tensor] = ()) -> Iterator[None]:
+    """Undoes what runs do to the objects, and to all of their tensors but the parameters that are not `written`."""
+    tensors = [tensor for _, tensor in snapshot.tensors.values() if type(tensor) is torch.Tensor]
     saved = [
-        (tensor, tensor.detach().clone())
-        for tensor in tensors
-        if runs and type(tensor) is torch.Tensor and tensor.layout == torch.strided and not tensor.is_meta
+        (tensor, tensor.detach(), tensor.detach().clone())
+        for tensor in (*tensors, *written)
+        if tensor.layout == torch.strided and not tensor.is_meta and not tensor.is_nested and not tensor.is_quantized
     ]
     try:
         yield
     finally:
-        for table, content in zip(tables, contents, strict=True):
-            table.clear()
-            table.update(content)
+        snapshot.restore()
         # Batch norm updates its statistics without counting a new version, so values have to be compared.
-        for tensor, values in saved:
-            if tensor.shape == values.shape and not torch.equal(tensor, values):
-                with torch.inference_mode(tensor.is_inference()):
-                    tensor.detach().copy_(values)
+        for tensor, view, values in saved:
+            with torch.inference_mode(tensor.is_inference()):
+                if not tensor.is_set_to(view):
+                    tensor.data = view
+                if not torch.equal(tensor, values):
+                    tensor.data.copy_(values)
 
 
-def capture_failed(tool: str, error: Exception, advice: str) -> CaptureError:
+def place_of(error: BaseException) -> tuple[str, int]:
+    """The innermost line of the model that the error went through."""
+    libraries = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
+    lines = traceback.walk_tb(error.__traceback__)
+    places = [(frame.f_code.co_filename, line) for frame, line in lines]
+    own = [place for place in places if not place[0].startswith((*libraries, "<frozen", "<eval", contextlib.__file__))]
+    return own[-1] if own else ("", 0)
+
+
+def capture_error(message: str, advice: str, place: tuple[str, int] = ("", 0)) -> CaptureError:
+    return CaptureError([Diagnostic("error", "capture-failed", message, advice, file=place[0], line=place[1])])
+
+
+def capture_failed(what: str, error: Exception, advice: str) -> CaptureError:
     summary = "\n".join(str(error).strip().splitlines()[:8])
-    libraries: tuple[str, ...] = (
-        os.path.dirname(torch.__file__) + os.sep,
-        os.path.dirname(os.path.dirname(__file__)) + os.sep,
-        "<",
-    )
-    libraries += (contextlib.__file__,)
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(libraries)]
-    file, line = (frames[-1].filename, frames[-1].lineno or 0) if frames else ("", 0)
-    message = f"{tool} could not capture the model: {type(error).__name__}: {summary}"
-    return CaptureError([Diagnostic("error", "capture-failed", message, advice, file=file, line=line)])
+    return capture_error(f"{what}: {type(error).__name__}: {summary}", advice, place_of(error))

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
+from pt2onnx._capture.trees import leaves_of, leaves_with_paths, map_leaves, tensors_in
 from pt2onnx._errors import bad_argument
-from pt2onnx._tensors import tensors_in
 
 
 @dataclass(frozen=True)
@@ -22,14 +21,24 @@ class Example:
     rest: str = "args"  #: The name of the `*` parameter.
 
     def leaves(self) -> list[Any]:
-        return pytree.tree_leaves((self.args, self.kwargs))
+        return leaves_of((self.args, self.kwargs))
 
     def tensors(self) -> list[torch.Tensor]:
         return tensors_in((self.args, self.kwargs))
 
     def with_leaves(self, leaves: list[Any]) -> Example:
-        args, kwargs = pytree.tree_unflatten(leaves, pytree.tree_structure((self.args, self.kwargs)))
+        rest = iter(leaves)
+        args, kwargs = map_leaves((self.args, self.kwargs), lambda _: next(rest))
         return replace(self, args=args, kwargs=kwargs)
+
+    def with_inputs(self, is_input: list[bool], inputs: list[Any]) -> Example:
+        rest = iter(inputs)
+        return self.with_leaves(
+            [next(rest) if used else leaf for leaf, used in zip(self.leaves(), is_input, strict=True)]
+        )
+
+    def call(self, function: Callable[..., Any]) -> Any:
+        return function(*self.args, **self.kwargs)
 
     def by_name(self) -> dict[str, Any]:
         names = [*self.parameters, *(f"{self.rest}_{i}" for i in range(len(self.args) - len(self.parameters)))]
@@ -37,11 +46,7 @@ class Example:
 
     def leaf_names(self) -> list[str]:
         """A leaf is named after its parameter and its path in it, as torch.export does."""
-        names = []
-        for name, value in self.by_name().items():
-            for path, _ in pytree.tree_flatten_with_path(value)[0]:
-                names.append("_".join([name, *(str(step).strip("[].'") for step in path)]))
-        return names
+        return ["_".join(map(str, path)) for path, _ in leaves_with_paths(self.by_name())]
 
     def like(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Example:
         """Another call, with its arguments arranged as in this one. Those without tensors may be left out."""
@@ -98,7 +103,7 @@ def example_for(
     kwargs = dict(kwargs or {})
     if not kwargs and args and isinstance(args[-1], dict) and _accepts(signature, args[:-1], args[-1]):
         if args[-1].keys() & signature.parameters.keys() or not args[-1] or not _accepts(signature, args, {}):
-            args, kwargs, in_declared_order = args[:-1], dict(args[-1]), True
+            args, kwargs = args[:-1], dict(args[-1])
     try:
         signature.bind(*args, **kwargs)
     except TypeError as error:
@@ -108,3 +113,10 @@ def example_for(
     positional = [item.name for item in signature.parameters.values() if item.kind <= item.POSITIONAL_OR_KEYWORD]
     rest = next((item.name for item in signature.parameters.values() if item.kind == item.VAR_POSITIONAL), "args")
     return _without_repeats(Example(args, kwargs, tuple(positional), rest))
+
+
+def all_positional(signature: inspect.Signature, example: Example) -> Example:
+    """TorchScript takes its example as a tuple, and a saved function has no defaults."""
+    bound = signature.bind(*example.args, **example.kwargs)
+    bound.apply_defaults()
+    return Example(bound.args, {}, example.parameters)

@@ -3,64 +3,80 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
-from collections.abc import Collection, Iterator, Sequence
+import io
+import logging
+import warnings
+from collections.abc import Collection, Iterator
 from typing import Any, cast
 
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import ConstantArgument, InputKind
 from torch.fx.experimental import _config as symbolic_config
+from torch.utils import _pytree as pytree
 
 from pt2onnx import _core
-from pt2onnx._capture import fx
+from pt2onnx._capture import context, fx, variation
 from pt2onnx._capture.axes import Axes
-from pt2onnx._capture.captured import Captured
-from pt2onnx._capture.context import capture_failed, left_as_it_was
-from pt2onnx._capture.example import Example
+from pt2onnx._capture.captured import Captured, Conversion, Task
 from pt2onnx._capture.recurrent import dynamic_lengths
-from pt2onnx._capture.weights import live_tensors
-from pt2onnx._errors import Error, bad_argument
+from pt2onnx._capture.snapshot import Snapshot
+from pt2onnx._capture.trees import cloned, leaves_of
+from pt2onnx._capture.weights import Lender
+from pt2onnx._errors import ConversionError, Error, bad_argument
+from pt2onnx._lowerings import autograd, onnx_ops
+from pt2onnx._verify.compare import all_agree
 
 _ADVICE = (
-    "if the model branches on a tensor's values, write the branch with torch.cond, or pass torch.jit.script(model)\n"
-    "if an axis cannot be dynamic, leave it out of dynamic_shapes or dynamic_axes\n"
-    "dynamo=False traces the model instead, following the example's path; add verify=True to check the result"
+    "leave `capture` at its default, which follows branches and loops\n"
+    "if an axis cannot be dynamic, leave it out of dynamic_shapes or dynamic_axes"
 )
+_DECOMPOSITION_ROUNDS = 4
+#: Whether to be strict, and whether sizes of 0 and 1 are allowed for, in the order worth trying.
+_STRATEGIES = ((False, True), (False, False), (True, True), (True, False))
 
 
-def _strategies(example: Example, axes: Axes) -> Iterator[tuple[bool, bool]]:
-    """Whether to be strict, and whether to be lenient about sizes, in the order worth trying."""
-    tensors = example.tensors()
-    # Unless it is lenient, torch.export fixes an axis whose example size is 0 or 1.
-    if not any(tensors[position].shape[axis] < 2 for position, named in axes.inputs.items() for axis in named):
-        yield False, False
-    yield False, True
-    yield True, True
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """torch.export prints graphs and logs tracebacks when it fails."""
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(level)
 
 
-def _attempt(model: torch.nn.Module, example: Example, axes: Axes, strict: bool, lenient: bool) -> ExportedProgram:
-    keywords: dict[str, Any] = {"dynamic_shapes": axes.shapes, "strict": strict}
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(left_as_it_was(model, runs=False))
-        stack.enter_context(dynamic_lengths())
-        if lenient and hasattr(symbolic_config, "backed_size_oblivious"):
-            stack.enter_context(symbolic_config.patch(backed_size_oblivious=True))  # type: ignore[attr-defined]
-        if "prefer_deferred_runtime_asserts_over_guards" in inspect.signature(torch.export.export).parameters:
-            keywords["prefer_deferred_runtime_asserts_over_guards"] = lenient
-        return torch.export.export(model, example.args, example.kwargs, **keywords)
+def _shapes(task: Task) -> Any:
+    dynamic, tensors = torch.export.Dim.DYNAMIC, task.example.tensors()
+    if task.axes.shapes is not None:
+        return pytree.tree_map_only(str, lambda _: dynamic, task.axes.shapes)
+    collection = torch.export.ShapesCollection()
+    for position, named in task.axes.inputs.items():
+        collection[tensors[position]] = dict.fromkeys(named, dynamic)
+    return collection if task.axes.inputs else None
 
 
-def export_module(model: torch.nn.Module, example: Example, axes: Axes) -> ExportedProgram:
-    failures = []
-    for strict, lenient in _strategies(example, axes):
+def export_module(task: Task) -> ExportedProgram:
+    example, compiler, failures = task.example, task.compiler, []
+    snapshot = Snapshot([("", task.model), ("", example.args), ("", example.kwargs)])
+    as_operator = autograd.as_operators(compiler.lowerings)
+    for strict, allows_small in _STRATEGIES:
         try:
-            return _attempt(model, example, axes, strict, lenient)
+            with _quietly(), context.left_as_it_was(snapshot), context.exporting(compiler.options.opset):
+                with autograd.intercepted(as_operator, inlining=task.inlines_functions), dynamic_lengths():
+                    with symbolic_config.patch(backed_size_oblivious=allows_small):  # type: ignore[attr-defined]
+                        keywords: Any = {"prefer_deferred_runtime_asserts_over_guards": allows_small, "strict": strict}
+                        return torch.export.export(
+                            task.model, example.args, example.kwargs, dynamic_shapes=_shapes(task), **keywords
+                        )
         except Error:
             raise
         except Exception as error:
             failures.append(error)
-    raise capture_failed("torch.export", failures[0], _ADVICE) from failures[0]
+    raise context.capture_failed("torch.export could not capture the model", failures[0], _ADVICE) from failures[0]
 
 
 def _user_inputs(program: ExportedProgram) -> list[tuple[Any, Any]]:
@@ -92,23 +108,65 @@ def _axis_names(program: ExportedProgram, axes: Axes) -> dict[str, str]:
     return names
 
 
-def capture(program: ExportedProgram, example: Example, axes: Axes, input_names: Sequence[str]) -> Captured:
-    return Captured(
-        source=_core.Source(fx.to_json(program), live_tensors(fx.weights_of(program)), _axis_names(program, axes)),
-        example=example,
-        is_input=inputs_mask(program),
-        inputs=[(name, None, []) for name in input_names],
-        program=program,
+def _captured(program: ExportedProgram, task: Task) -> Captured:
+    onnx_ops.note_all(task.compiler, program)
+    weights, lender = fx.weights_of(program), Lender()
+    live = [lender.lend(tensor, name) for name, tensor in weights.items()]
+    # A program is its own reference, and runs at sizes of 0 and 1. For a module, its ranges are assumptions.
+    source = _core.Source(
+        fx.to_json(program), live, _axis_names(program, task.axes), isinstance(task.model, ExportedProgram)
     )
+    names: Any = [(name, None, []) for name in task.input_names]
+    return Captured(source, task.example, inputs_mask(program), names, "", program, weights, [], list(weights.values()))
 
 
-def check_ranges(program: ExportedProgram, inputs: Sequence[Any]) -> None:
-    fakes = [value for spec, value in _user_inputs(program) if not isinstance(spec.arg, ConstantArgument)]
-    for fake, given in zip(fakes, inputs, strict=True):
-        for size, number in zip(getattr(fake, "shape", ()), getattr(given, "shape", ()), strict=True):
-            limits = program.range_constraints.get(size.node.expr) if isinstance(size, torch.SymInt) else None
-            if limits and number >= 2 and not limits.lower <= number <= limits.upper:
-                raise ValueError(f"the size {number} is outside {limits}")
+def _hold_against_module(captured: Captured, program: ExportedProgram, task: Task) -> None:
+    """Both are called several times in a row, which shows state that torch.export has left out."""
+    example = captured.inputs_of(task.example)
+    tensors = [position for position, value in enumerate(example) if isinstance(value, torch.Tensor)]
+    dynamic = {tensors[position]: axes for position, axes in task.axes.inputs.items()}
+    trials = [example, *variation.variations(example, dynamic)]
+    has_state = task.compiler.options.state_as_io is not False
+
+    def results(module: Any) -> Iterator[Any]:
+        snapshot = Snapshot([("", module)])
+        with (
+            context.left_as_it_was(snapshot),
+            context.exporting(task.compiler.options.opset),
+            context.random_state_kept(),
+        ):
+            for inputs in trials:
+                with contextlib.nullcontext() if has_state else context.left_as_it_was(snapshot), torch.no_grad():
+                    try:
+                        yield cloned(leaves_of(captured.call(module, cloned(inputs))))
+                    except Exception:
+                        yield None
+
+    with _quietly():
+        pairs = list(zip(list(results(program.module())), list(results(task.model)), strict=True))
+    if not all(ours is None or theirs is None or all_agree(ours, theirs) for ours, theirs in pairs):
+        advice = "it may keep state in a plain attribute, or take a value of the example for a constant"
+        raise context.capture_error("what torch.export captured computes something else than the model", advice)
+
+
+def convert(task: Task) -> Conversion:
+    """Has PyTorch decompose the operators that we lack. If that does not help, the first failure stands."""
+    program = first = task.model if isinstance(task.model, ExportedProgram) else export_module(task)
+    failures: list[ConversionError] = []
+    for _ in range(_DECOMPOSITION_ROUNDS):
+        try:
+            conversion = task.compiler.compile(_captured(program, task))
+        except ConversionError as error:
+            failures.append(error)
+        else:
+            if first is not task.model:
+                _hold_against_module(conversion.captured, first, task)
+            return conversion
+        missing = {item.operator for item in failures[-1].diagnostics if item.code == "unsupported-operator"}
+        if (simpler := decomposed(program, missing)) is None:
+            break
+        program = simpler
+    raise failures[0]
 
 
 def decomposed(program: ExportedProgram, operator_names: Collection[str]) -> ExportedProgram | None:
@@ -124,10 +182,14 @@ def decomposed(program: ExportedProgram, operator_names: Collection[str]) -> Exp
     ]
     tables = (core_aten_decompositions(), decomposition_table)
     table = {target: table[target] for table in reversed(tables) for target in wanted if target in table}
-    if not table:
+    # Even with an empty table it takes apart `vmap` and tensor subclasses.
+    is_layered = any("_functorch" in name for name in operator_names) or any(
+        type(weight).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for weight in program.state_dict.values()
+    )
+    if not table and not is_layered:
         return None
     try:
-        with dynamic_lengths():
+        with _quietly(), dynamic_lengths():
             return cast(ExportedProgram, program.run_decompositions(table))
     except Exception:
         return None  # The operator is then reported as unsupported, which says more than PyTorch's error would.

@@ -164,7 +164,7 @@ class _GraphWalk:
 def _tree(spec: Any) -> Json:
     if spec.is_leaf():
         return {}
-    children = spec.children() if hasattr(spec, "children") else spec.children_specs
+    children = spec.children()
     context = json.dumps(spec.context, default=lambda _: None) if isinstance(spec.context, list) else None
     return {"type": "node", "context": context, "children_spec": [_tree(child) for child in children]}
 

@@ -1,9 +1,11 @@
-"""Hands the compiler a program's weights where they lie."""
+"""Hands the compiler a model's weights where they lie."""
 
 from __future__ import annotations
 
+import ctypes
 import tempfile
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable
 from typing import Any, cast
 
 import torch
@@ -11,6 +13,8 @@ import torch
 from pt2onnx import _core
 from pt2onnx._errors import bad_argument, unsupported
 from pt2onnx._tensors import dtype_name
+
+_WINDOW, _WINDOWS = 512, 8
 
 
 def spilled(storage: torch.UntypedStorage) -> torch.UntypedStorage:
@@ -22,36 +26,78 @@ def spilled(storage: torch.UntypedStorage) -> torch.UntypedStorage:
     return cast(torch.UntypedStorage, copy.copy_(storage))
 
 
-def _plain(name: str, tensor: Any) -> torch.Tensor:
-    is_wrapper = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+def require_values(name: str, tensor: torch.Tensor) -> None:
     if tensor.is_meta or isinstance(tensor, torch._subclasses.FakeTensor):
         raise bad_argument(
             f"the weight `{name}` has sizes but no values: it is a meta or fake tensor",
             "load real weights first: model.load_state_dict(state_dict, assign=True)",
         )
-    if is_wrapper or tensor.layout != torch.strided or tensor.is_quantized:
-        raise unsupported(
-            f"the weight `{name}` is not a plain dense tensor",
-            "make it dense; for a quantized model pass dynamo=False, and for a tensor subclass export "
-            "`torch.export.export(model, args).run_decompositions()`",
-        )
-    plain: torch.Tensor = tensor.detach().resolve_conj().resolve_neg()
+
+
+def _dense(name: str, tensor: Any) -> torch.Tensor:
+    require_values(name, tensor)
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or tensor.is_nested:
+        raise unsupported(f"`{name or 'a constant'}` is a {type(tensor).__name__}, not a plain tensor", "make it dense")
+    if tensor.layout != torch.strided:
+        tensor = tensor.to_dense()
+    plain: torch.Tensor = tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor
     return plain
 
 
-def live_tensors(weights: Mapping[str, Any]) -> list[_core.LiveTensor]:
-    copies: dict[tuple[torch.device, int], tuple[torch.UntypedStorage, torch.UntypedStorage]] = {}
-    tensors = []
-    for name, weight in weights.items():
-        tensor = _plain(name, weight)
+class Lender:
+    def __init__(self) -> None:
+        self._copies: dict[tuple[torch.device, int], tuple[torch.UntypedStorage, torch.UntypedStorage]] = {}
+
+    def _live(self, name: str, tensor: torch.Tensor) -> _core.LiveTensor:
         storage = tensor.untyped_storage()
-        if tensor.device.type != "cpu":
+        if not tensor.is_cpu:
             key = (tensor.device, storage.data_ptr())
-            if key not in copies:
-                copies[key] = (storage, spilled(storage))  # Holding the original keeps its address unique.
-            storage = copies[key][1]
-        view = (list(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
-        tensors.append(
-            _core.LiveTensor(name, dtype_name(tensor.dtype), *view, storage.data_ptr(), storage.nbytes(), storage)
-        )
-    return tensors
+            if key not in self._copies:
+                self._copies[key] = (storage, spilled(storage))  # Holding the original keeps its address unique.
+            storage = self._copies[key][1]
+        view = (tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
+        return _core.LiveTensor(name, dtype_name(tensor.dtype), *view, storage.data_ptr(), storage.nbytes(), storage)
+
+    def lend(self, value: Any, name: str = "") -> Any:
+        """A quantized tensor becomes a tuple of its integers and their parameters; the state of a packed weight a list."""
+        if isinstance(value, list | tuple):
+            return [self.lend(item) for item in value]
+        if not isinstance(value, torch.Tensor):
+            return value
+        with torch._C.DisableTorchFunction():
+            live = self._live(name, _dense(name, value))
+        if not value.is_quantized:
+            return live
+        if value.qscheme() in (torch.per_tensor_affine, torch.per_tensor_symmetric):
+            return live, value.q_scale(), value.q_zero_point()
+        parameters = self.lend([value.q_per_channel_scales(), value.q_per_channel_zero_points()])
+        return live, *parameters, value.q_per_channel_axis()
+
+
+def _fingerprint(storage: torch.UntypedStorage) -> tuple[int, int]:
+    """Samples of the contents notice what goes through `data`, which counts no version."""
+    address, size = storage.data_ptr(), storage.nbytes()
+    if size <= _WINDOW * _WINDOWS:
+        return address, zlib.crc32(ctypes.string_at(address, size)) if size else 0
+    starts = range(0, size - _WINDOW, (size - _WINDOW) // _WINDOWS)
+    return address, zlib.crc32(b"".join(ctypes.string_at(address + start, _WINDOW) for start in starts))
+
+
+class Fingerprints:
+    """The compiler has folded some weights and reads the others late, so none may change in between."""
+
+    def __init__(self, tensors: Iterable[torch.Tensor]) -> None:
+        self._tensors = [tensor for tensor in tensors if tensor.is_cpu and tensor.layout == torch.strided]
+        self._storages = [tensor.untyped_storage() for tensor in self._tensors]
+        self._taken = self._take()
+
+    def _take(self) -> list[Any]:
+        versions = [0 if tensor.is_inference() else tensor._version for tensor in self._tensors]
+        return [*versions, *map(_fingerprint, self._storages)]
+
+    def require_unchanged(self) -> None:
+        if self._take() != self._taken:
+            raise bad_argument(
+                "the model's weights have changed or moved since it was exported",
+                "export it again, or save the program before the model is trained or moved",
+            )

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from pt2onnx import _core
 from pt2onnx._lowerings import calls
-from pt2onnx._lowerings.registry import Lowerings
+
+if TYPE_CHECKING:
+    from pt2onnx._compiler import Compiler
 
 _SYMBOLIC = ("onnx_symbolic::_symbolic", "onnx_symbolic::_symbolic_multi_out")
 
@@ -45,16 +48,21 @@ def _lower_standard(call: _core.Call) -> _core.Fragment:
     return _core.Fragment([node], outputs, False, {}, int(call.overload.removeprefix("opset")))
 
 
-def add_onnx_ops(program: torch.export.ExportedProgram, lowerings: Lowerings, options: _core.Options) -> None:
+def note(compiler: Compiler, name: str, arguments: Mapping[str, Any]) -> None:
+    """Adds the lowering of an operator that a capture has met, if it is one of these."""
+    if name.startswith("onnx::"):
+        compiler.lowerings.add(name, 1, _lower_standard)
+    elif name in _SYMBOLIC:
+        compiler.lowerings.add(name, 1, _lower_symbolic)
+        if arguments.get("domain") and arguments.get("version"):
+            compiler.options.custom_opsets = {
+                arguments["domain"]: arguments["version"],
+                **compiler.options.custom_opsets,
+            }
+
+
+def note_all(compiler: Compiler, program: torch.export.ExportedProgram) -> None:
     modules = [module for module in program.graph_module.modules() if isinstance(module, torch.fx.GraphModule)]
-    lower = {}
     for node in (node for module in modules for node in module.graph.nodes):
-        name = node.target._schema.name if isinstance(node.target, torch._ops.OpOverload) else ""
-        if name.startswith("onnx::"):
-            lower[name] = _lower_standard
-        elif name in _SYMBOLIC:
-            lower[name] = _lower_symbolic
-            if node.kwargs.get("domain") and node.kwargs.get("version"):
-                options.custom_opsets = {node.kwargs["domain"]: node.kwargs["version"], **options.custom_opsets}
-    for name, function in lower.items():
-        lowerings.add(name, 1, function)
+        if isinstance(node.target, torch._ops.OpOverload):
+            note(compiler, node.target._schema.name, node.kwargs)

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from pt2onnx import _core
-from pt2onnx._errors import Diagnostic, warn
+from pt2onnx._capture.trees import tensors_in
 from pt2onnx._lowerings import calls
-from pt2onnx._tensors import dtype_name, dtype_named, tensors_in
+from pt2onnx._tensors import dtype_name, dtype_named
 
 MakeTensor = Callable[[_core.TensorType], torch.Tensor]
 
@@ -42,25 +42,27 @@ def _types(function: Callable[[MakeTensor], Any], device: str) -> list[_core.Ten
     ]
 
 
-def probe(name: str, function: Callable[[MakeTensor], Any]) -> list[_core.TensorType]:
-    """Calls `function(make_tensor)` at two sets of sizes: on meta tensors if it can, else on real ones."""
+def probe(function: Callable[[MakeTensor], Any]) -> list[_core.TensorType]:
+    """Calls `function(make_tensor)` at two sets of sizes. If that takes real tensors, any size may depend on them."""
     try:
         return _types(function, "meta")
     except Exception:
-        types = _types(function, "cpu")
-    message = f"`{name}` does not run on meta tensors, so the sizes of its results were taken from two trial runs"
-    warn(Diagnostic("warning", "assumed-type", message, "if they depend on the values, register a fake kernel for it"))
-    return types
+        return [_core.TensorType(type.dtype, [""] * len(type.shape)) for type in _types(function, "cpu")]
 
 
-def find_result_types(call: _core.Call) -> list[_core.TensorType]:
-    """Empty if PyTorch cannot tell either."""
+def find_result_types(call: _core.Call, run: Callable[..., Any] | None = None) -> list[_core.TensorType]:
+    """Empty if PyTorch cannot tell either. `run` is for an operator that PyTorch does not know."""
 
     def function(make: MakeTensor) -> Any:
-        return calls.run(call, lambda value: make(value.type) if value.is_tensor else _unknown_number())
+        def replace(value: calls.Symbolic) -> Any:
+            return make(value.type) if value.is_tensor else _unknown_number()
+
+        if run is None:
+            return calls.run(call, replace)
+        return run(*(calls.replace_symbolic(calls.python_value(item), replace) for item in call.arguments))
 
     try:
-        return probe(call.name, function)
+        return probe(function)
     except Exception:
         return []
 

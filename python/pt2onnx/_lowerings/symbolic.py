@@ -6,14 +6,14 @@ they leave in that graph are then read back.
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch.onnx._internal.torchscript_exporter.jit_utils import GraphContext
 
 from pt2onnx import _core
-from pt2onnx._capture.context import exporting, legacy_module
+from pt2onnx._capture.context import exporting
 from pt2onnx._lowerings import calls
 from pt2onnx._lowerings.result_types import find_result_types
 from pt2onnx._tensors import dtype_name, dtype_named, literal_tensor
@@ -26,8 +26,7 @@ class SymbolicGraph:
         self._call = call
         self._graph = _C.Graph()
         self._names: dict[int, str] = {}
-        context = legacy_module("jit_utils").GraphContext
-        fields = {
+        fields: Any = {
             "graph": self._graph,
             "block": self._graph.block(),
             "opset": call.opset,
@@ -36,9 +35,7 @@ class SymbolicGraph:
             "env": {},
             "values_in_env": set(),
         }
-        self.g = context(
-            **{item.name: fields[item.name] for item in dataclasses.fields(context) if item.name in fields}
-        )
+        self.g: Any = GraphContext(**fields)
 
     def input(self, symbolic: calls.Symbolic) -> Any:
         value = self._graph.addInput()
@@ -105,7 +102,7 @@ class SymbolicGraph:
                 sizes = ["" if size is None else size for size in type.varyingSizes()]
                 types[f"%{value.unique()}"] = _core.TensorType(dtype_name(type.dtype()), sizes)
         # PyTorch's types do not say which dynamic size an axis has, and a trial run does.
-        if not self._call.results and any(name in types and "" in types[name].shape for name in results):
+        if any(name in types and "" in types[name].shape for name in results):
             types.update(zip(results, find_result_types(self._call), strict=False))
         return types
 

@@ -12,14 +12,16 @@ from typing import Any
 import torch
 
 from pt2onnx import _core
-from pt2onnx._capture import exported
+from pt2onnx._capture import exported, scripted
 from pt2onnx._capture.captured import Captured
 from pt2onnx._capture.context import left_as_it_was
 from pt2onnx._capture.example import Example
+from pt2onnx._capture.snapshot import Snapshot
+from pt2onnx._capture.trees import cloned
 from pt2onnx._errors import Error, bad_argument
 from pt2onnx._report import Port, Report, read_report
 from pt2onnx._runtime import Session, needed
-from pt2onnx._tensors import cloned, dtype_named
+from pt2onnx._tensors import dtype_named
 from pt2onnx._verify.inputs import names_in, size_of
 from pt2onnx._verify.verification import Subject
 
@@ -63,6 +65,8 @@ def _load(path: str) -> Any:
     try:
         with zipfile.ZipFile(path) as archive:
             is_script = any(name.endswith("constants.pkl") for name in archive.namelist())
+        if is_script and not hasattr(torch.jit, "load"):
+            raise RuntimeError("it no longer loads TorchScript; verify this file with PyTorch 2.13")
         with warnings.catch_warnings(), open(path, "rb") as file:
             warnings.simplefilter("ignore")
             return torch.jit.load(file, "cpu") if is_script else torch.export.load(file)
@@ -95,6 +99,7 @@ class SavedPair:
         self._program = loaded if isinstance(loaded, torch.export.ExportedProgram) else None
         self._module = self._program.module() if self._program else loaded
         self.weights = {**dict(self._module.named_parameters()), **dict(self._module.named_buffers())}
+        self.weights |= self._program.constants if self._program else scripted.attributes_of(loaded)
         self._ports = [port for port in self.described.inputs if port.name not in self.weights]
         if self.is_narrowed:
             self._ports = [
@@ -140,13 +145,14 @@ class SavedPair:
 
     def _reference(self, inputs: list[Any]) -> Any:
         entry = self._module if self.options.method == "forward" else getattr(self._module, self.options.method)
-        with left_as_it_was(self._module, runs=True), torch.no_grad():
+        with left_as_it_was(Snapshot([("", self._module)])), torch.no_grad():
             return cloned(self._captured.call(entry, cloned(inputs)))
 
     def _compile(self, *, watch: bool) -> tuple[_core.Compiled, Report]:
         extras = _core.Extras()
         extras.watch = watch
-        if not self._program:
+        is_plain = not any(len(port.shape) == 0 or port.shape[-1] == 2 for port in self._ports)  # No number or complex.
+        if not self._program or (is_plain and not watch):
             extras.inputs = [(port.name, port.dtype, list(port.shape)) for port in self._ports]
         compiled = _core.Compiled(self._captured.source, self.options, extras)
         return compiled, read_report(compiled.report)
@@ -158,6 +164,13 @@ class SavedPair:
         except Error:
             return None
 
+    def _conditions(self) -> list[str]:
+        try:
+            findings = self._compile(watch=False)[0].findings
+        except Error:
+            return []
+        return sorted({*findings.branches, *(check.condition for check in findings.checks)})
+
     def subject(self, tolerance: float | None) -> Subject:
         return Subject(
             reference=self._reference,
@@ -166,6 +179,7 @@ class SavedPair:
             weights=self.weights,
             open_session=lambda: Session(self.onnx_path),
             compile_watched=lambda: self._compile(watch=True)[0],
+            conditions=self._conditions(),
             tolerance=tolerance,
             is_narrowed=self.is_narrowed,
         )

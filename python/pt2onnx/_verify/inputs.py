@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
+from pt2onnx._capture.variation import CHANGES, resampled
 from pt2onnx._report import Port
 
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
@@ -17,16 +20,13 @@ _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Mult: operator.mul,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.GtE: operator.ge,
+    ast.LtE: operator.le,
 }
-#: From a size and its place among the dynamic ones to another size. Models often need equal sizes, or multiples.
-_CHANGES: tuple[Callable[[int, int], int], ...] = (
-    lambda size, place: size + 1 + place,
-    lambda size, _: 2 * size,
-    lambda size, _: size + 1,
-    lambda size, _: max(1, size // 2),
-    lambda size, _: max(1, size - 1),
-    lambda size, place: size + 1 if place == 0 else size,
-)
+_FUNCTIONS = {"min": min, "max": max, "broadcast": max}
+_NEAR, _LARGEST_TRIED = 64, 8192
 
 
 def _evaluate(node: ast.AST, symbols: Mapping[str, int]) -> int:
@@ -36,6 +36,14 @@ def _evaluate(node: ast.AST, symbols: Mapping[str, int]) -> int:
         return symbols[node.id]
     if isinstance(node, ast.BinOp):
         return _OPERATORS[type(node.op)](_evaluate(node.left, symbols), _evaluate(node.right, symbols))
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        return -_evaluate(node.operand, symbols)
+    if isinstance(node, ast.Compare):
+        return _OPERATORS[type(node.ops[0])](_evaluate(node.left, symbols), _evaluate(node.comparators[0], symbols))
+    if isinstance(node, ast.BoolOp):
+        return (all if isinstance(node.op, ast.And) else any)(_evaluate(part, symbols) for part in node.values)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+        return _FUNCTIONS[node.func.id](_evaluate(part, symbols) for part in node.args)
     raise KeyError(node)
 
 
@@ -73,31 +81,10 @@ def _symbols(ports: Sequence[Port], example: Sequence[Any]) -> dict[str, int]:
     return symbols
 
 
-def _resampled(example: Any, shape: Sequence[int], generator: torch.Generator) -> Any:
-    """Integers and bools, often indices or masks, repeat the example's slices. Floats are drawn from its range."""
-    if not isinstance(example, torch.Tensor):
-        return example
-    tensor = example.detach().cpu()
-    for axis, size in enumerate(shape[: tensor.dim()]):
-        if size != tensor.shape[axis] and tensor.shape[axis] == 0:
-            tensor = tensor.new_zeros([*tensor.shape[:axis], size, *tensor.shape[axis + 1 :]])
-        elif size != tensor.shape[axis]:
-            tensor = tensor.index_select(axis, torch.arange(size) % tensor.shape[axis])
-    if tensor.is_floating_point() and tensor.numel() and tensor.double().isfinite().all():
-        low, high = float(tensor.double().min()), float(tensor.double().max())
-        width = high - low or abs(high) or 1.0
-        tensor = (low + width * torch.rand(tensor.shape, generator=generator, dtype=torch.float64)).to(tensor.dtype)
-    elif tensor.is_complex():
-        tensor = tensor * (0.5 + torch.rand(tensor.shape, generator=generator)).to(tensor.dtype)
-    elif tensor.numel():
-        tensor = tensor.roll(1, -1) if tensor.dim() else tensor
-    return tensor.to(example.device)
-
-
 def _inputs_at(ports: Sequence[Port], example: Sequence[Any], symbols: Mapping[str, int], seed: int) -> list[Any]:
     generator = torch.Generator().manual_seed(seed)
     return [
-        _resampled(value, [max(0, size_of(axis, symbols) or 0) for axis in port.shape], generator)
+        resampled(value, [max(0, size_of(axis, symbols) or 0) for axis in port.shape], generator)
         for port, value in zip(ports, example, strict=False)
     ]
 
@@ -106,15 +93,47 @@ def same_sizes(ports: Sequence[Port], example: Sequence[Any]) -> list[Any]:
     return _inputs_at(ports, example, _symbols(ports, example), 0)
 
 
-def other_sizes(ports: Sequence[Port], example: Sequence[Any]) -> Iterator[tuple[str, list[Any]]]:
-    """Labelled candidates, of which the model may reject any."""
+def _flipping(condition: str, symbols: dict[str, int]) -> Iterator[dict[str, int]]:
+    """The nearest sizes at which the condition comes out otherwise, changing one axis at a time."""
+    truth = size_of(condition, symbols)
+    numbers = [int(word) for word in re.findall(r"\b\d+\b", condition)]
+    for name in [name for name in dict.fromkeys(names_in(condition)) if name in symbols and truth is not None]:
+        size = symbols[name]
+        near = {*range(size - _NEAR, size + _NEAR), *(number + step for number in numbers for step in (-1, 0, 1))}
+        trials = sorted(
+            (n for n in near if 0 <= n <= max(_LARGEST_TRIED, size + _NEAR)), key=lambda n: (n == 0, abs(n - size))
+        )
+        flipped = (symbols | {name: n} for n in trials if size_of(condition, symbols | {name: n}) not in (truth, None))
+        yield from itertools.islice(flipped, 1)
+
+
+def _settled(symbols: dict[str, int], example: dict[str, int]) -> Iterator[dict[str, int]]:
+    """The sizes; and again with each axis that was the sum of two others still being it, as a decoder's mask is."""
+    yield symbols
+    for (a, b), total in itertools.product(itertools.combinations(example, 2), example):
+        if total not in (a, b) and example[a] + example[b] == example[total]:
+            yield symbols | {total: symbols[a] + symbols[b]}
+
+
+def other_sizes(
+    ports: Sequence[Port], example: Sequence[Any], conditions: Sequence[str]
+) -> Iterator[tuple[int, Iterator[tuple[str, list[Any]]]]]:
+    """Groups of labelled candidates, each with how many of it are wanted. The model may reject any."""
     symbols = _symbols(ports, example)
     seen = [symbols]
-    for seed, change in enumerate(_CHANGES, 1):
-        changed = {name: change(size, place) for place, (name, size) in enumerate(symbols.items())}
-        if changed not in seen:
-            seen.append(changed)
-            yield (
-                ", ".join(f"{name}={size}" for name, size in changed.items()),
-                _inputs_at(ports, example, changed, seed),
-            )
+
+    def candidates(all_sizes: Iterable[dict[str, int]]) -> Iterator[tuple[str, list[Any]]]:
+        for sizes in (settled for sizes in all_sizes for settled in _settled(sizes, symbols)):
+            if sizes not in seen:
+                seen.append(sizes)
+                label = ", ".join(f"{name}={size}" for name, size in sizes.items())
+                yield label, _inputs_at(ports, example, sizes, len(seen))
+
+    if not symbols:
+        return
+    numbered = list(enumerate(symbols.items()))
+    yield 2, candidates({name: change(size, place) for place, (name, size) in numbered} for change in CHANGES)
+    for name, size in symbols.items():
+        yield 1, candidates([symbols | {name: 1}, {other: 1 if n == size else n for other, n in symbols.items()}])
+    for condition in conditions:
+        yield 1, candidates(_flipping(condition, symbols))

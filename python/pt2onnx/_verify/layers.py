@@ -14,7 +14,8 @@ import torch
 
 from pt2onnx import _core
 from pt2onnx._lowerings import calls
-from pt2onnx._program import open_session
+from pt2onnx._report import read_report
+from pt2onnx._runtime import open_session
 from pt2onnx._verify.compare import Difference, compare, flattened, tolerance_for
 
 #: Among equal values, their indices may be any.
@@ -69,7 +70,7 @@ def _check(watched: _core.WatchedCall, values: Mapping[str, torch.Tensor]) -> Di
 
 
 def check_layers(compiled: _core.Compiled, inputs: Sequence[Any], weights: Mapping[str, torch.Tensor]) -> list[Layer]:
-    session = open_session(compiled)
+    session = open_session(lambda path: read_report(compiled.save(path, False)))
     values = dict(zip(session.output_names, session.run(inputs, weights), strict=True))
     layers = []
     with torch.no_grad():

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +17,7 @@ from pt2onnx._verify.compare import Difference, compare, flattened, tolerance_fo
 from pt2onnx._verify.inputs import other_sizes, same_sizes
 from pt2onnx._verify.layers import Layer, check_layers
 
-_RESIZED_TRIALS = 2
+_CHECK = "pt2onnx check: "
 
 
 @dataclass
@@ -29,6 +28,8 @@ class Subject:
     weights: Mapping[str, torch.Tensor]
     open_session: Callable[[], Session]
     compile_watched: Callable[[], _core.Compiled]
+    conditions: Sequence[str] = ()  #: Those that the file checks or branches on.
+    more_examples: Sequence[list[Any]] = ()
     tolerance: float | None = None
     is_narrowed: bool = False  #: Whether the conversion made the model float16.
 
@@ -37,6 +38,7 @@ class Subject:
 class Trial:
     label: str
     outputs: dict[str, Difference]
+    is_stopped: bool = False
 
     @property
     def agrees(self) -> bool:
@@ -75,33 +77,33 @@ class Verification:
             raise VerificationError(self.diagnostics)
 
 
-def _cases(subject: Subject, notes: list[Diagnostic]) -> Iterator[tuple[str, list[Any], list[torch.Tensor]]]:
-    """Inputs that PyTorch accepts, with its results."""
+def _groups(subject: Subject) -> Iterator[tuple[int, Iterable[tuple[str, list[Any]]]]]:
+    yield 1, [("other values", same_sizes(subject.ports, subject.example))]
+    yield from ((1, [(f"example {number}", inputs)]) for number, inputs in enumerate(subject.more_examples, 2))
+    yield from other_sizes(subject.ports, subject.example, subject.conditions)
+
+
+def _trials(subject: Subject, session: Session) -> Iterator[tuple[Trial, list[Any]]]:
+    """On inputs that PyTorch accepts. One that a check of the file stops does not count towards its group."""
     try:
         expected = flattened(subject.reference(subject.example))
     except Exception as error:
         raise bad_argument(f"PyTorch cannot run the model on the example: {type(error).__name__}: {error}") from error
-    yield "the example", subject.example, expected
-
-    def accepted(candidates: Sequence[tuple[str, list[Any]]]) -> Iterator[tuple[str, list[Any], list[torch.Tensor]]]:
+    yield Trial("the example", _trial(subject, session, subject.example, expected)), subject.example
+    for wanted, candidates in _groups(subject):
         for label, inputs in candidates:
             try:
-                results = flattened(subject.reference(inputs))
+                expected = flattened(subject.reference(inputs))
             except Exception:
                 continue
-            yield label, inputs, results
-
-    groups = {
-        "other values": [("other values", same_sizes(subject.ports, subject.example))],
-        "other sizes": list(other_sizes(subject.ports, subject.example)),
-    }
-    for what, candidates in groups.items():
-        cases = list(itertools.islice(accepted(candidates), _RESIZED_TRIALS))
-        if candidates and not cases:
-            notes.append(
-                Diagnostic("warning", "not-verified", f"PyTorch rejected all inputs with {what} that were tried")
-            )
-        yield from cases
+            outputs = _trial(subject, session, inputs, expected)
+            _, is_stopped, rest = outputs.get("(all)", Difference(True)).note.partition(_CHECK)
+            if is_stopped:
+                outputs = {"(all)": Difference(True, note="stopped by the check: " + rest.partition("' Status")[0])}
+            yield Trial(label, outputs, bool(is_stopped)), inputs
+            wanted -= not is_stopped
+            if not wanted:
+                break
 
 
 def _trial(
@@ -175,12 +177,21 @@ def verify_subject(subject: Subject, *, with_layers: bool) -> Verification:
         return verification
     failure: tuple[Trial, list[Any]] | None = None
     with torch.random.fork_rng(devices=[]):
-        for label, inputs, expected in _cases(subject, notes):
-            verification.trials.append(trial := Trial(label, _trial(subject, session, inputs, expected)))
+        for trial, inputs in _trials(subject, session):
+            verification.trials.append(trial)
             failure = failure or (None if trial.agrees else (trial, inputs))
         del session
         if failure or with_layers:
             verification.layers = _layers(subject, failure[1] if failure else subject.example, notes)
+    compared = [trial.label for trial in verification.trials if not trial.is_stopped]
+    is_dynamic = any(isinstance(size, str) for port in subject.ports[: len(subject.example)] for size in port.shape)
+    for what, is_missing in (
+        ("values", len(compared) < 2),
+        ("sizes", is_dynamic and not any("=" in c for c in compared)),
+    ):
+        if is_missing:
+            message = f"PyTorch or the file's checks rejected all inputs with other {what} that were tried"
+            notes.append(Diagnostic("warning", "not-verified", message))
     if failure:
         notes.append(_explain(failure[0], verification.layers, verification.trials[0].agrees))
     return verification

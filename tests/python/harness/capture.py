@@ -1,8 +1,9 @@
-"""Saves a model in each of the formats that pt2onnx reads."""
+"""Saves a model in each of the formats that pt2onnx reads, or records it."""
 
 import copy
 import warnings
 
+import pt2onnx
 import torch
 
 from .inputs import tensors_in
@@ -54,3 +55,14 @@ def save(route, model, args, dims, folder):
             return save_torchscript(traced, args, dims, folder)
         assert route == "scripted", f"unknown route {route}"
         return save_torchscript(torch.jit.script(model), args, dims, folder)
+
+
+def record(model, args, dims, path, opset):
+    """Exports the model with the Python package, and returns the warnings. Each run of the file is a first run."""
+    names = [f"input_{i}" for i in range(len(dims))]
+    axes = [{axis: dim for axis, dim in enumerate(sizes) if isinstance(dim, str)} for sizes in dims]
+    options = {"input_names": names, "dynamic_axes": dict(zip(names, axes, strict=True)), "opset_version": opset}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        pt2onnx.export(as_module(model), args, path, state_as_io=False, **options)
+    return "\n".join(str(warning.message) for warning in caught)

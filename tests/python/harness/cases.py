@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from .capture import save
+from .capture import record, save
 from .command import run_cli
 from .inputs import dims_in, draw_arguments
 from .written import Written, assert_same
@@ -24,12 +24,17 @@ class Case:
     model: Callable
     inputs: tuple
     #: Of ALL_ROUTES and "decomposed" (a .pt2 after run_decompositions). "scripted" needs a def or a module.
+    #: A table also runs each row that has no flags through the recorder, as the route "recorded".
     routes: tuple = ("pt2", "traced")
     opsets: tuple = (20,)
     #: For a dynamic axis, the size to capture with and then those to try: {"n": (4, 1, 9)}.
     sizes: dict = field(default_factory=dict)
     #: Further arguments for `pt2onnx convert`.
     flags: tuple = ()
+    #: Whether some of the sizes lie outside those that torch.export says its program holds for.
+    leaves_exported_sizes: bool = False
+    #: What the recorder says, for a program that only TorchScript can express.
+    recorder_refuses: str = ""
     rtol: float | None = None
     atol: float | None = None
     #: False compares only shapes and dtypes, for random results.
@@ -42,11 +47,15 @@ class Case:
         """Captures once, and gives a function that converts the capture at an opset."""
         example = draw_arguments(self.inputs, self.sizes)[0]
         with tempfile.TemporaryDirectory() as folder:
-            arguments = save(route, self.model, example, dims_in(self.inputs), Path(folder))
-            path = Path(folder, "model.onnx")
+            path, dims = Path(folder, "model.onnx"), dims_in(self.inputs)
+            if route == "recorded":
+                yield lambda opset: (path, record(self.model, example, dims, path, opset))
+                return
+            arguments = save(route, self.model, example, dims, Path(folder))
+            flags = self.flags + ("--no-checks",) * (self.leaves_exported_sizes and route == "pt2")
 
             def convert_at(opset, status=0):
-                return path, run_cli("convert", *arguments, "-o", path, "--opset", opset, *self.flags, status=status)
+                return path, run_cli("convert", *arguments, "-o", path, "--opset", opset, *flags, status=status).stderr
 
             yield convert_at
 
@@ -58,8 +67,7 @@ class Case:
         with self._saved(route) as convert_at:
             for opset in self.opsets:
                 try:
-                    path, done = convert_at(opset)
-                    written = Written(path, done.stderr)
+                    written = Written(*convert_at(opset))
                     assert written.opset == opset
                     for args, results in zip(trials, expected, strict=True):
                         assert_same(written.run(*args), results, self.rtol, self.atol, self.values)
@@ -69,9 +77,9 @@ class Case:
 
     def refusal(self, route="pt2", status=1):
         with self._saved(route) as convert_at:
-            path, done = convert_at(self.opsets[0], status)
+            path, errors = convert_at(self.opsets[0], status)
             assert not path.exists()
-        return done.stderr
+        return errors
 
 
 def case(name, model, *inputs, training=False, **options):
@@ -86,12 +94,16 @@ def table(*cases):
     rows = [
         pytest.param(row, route, id=f"{row.name}-{route}", marks=[pytest.mark.sweep] * row.sweep)
         for row in cases
-        for route in row.routes
+        for route in (*row.routes, *["recorded"] * (not row.flags and "recorded" not in row.routes))
     ]
 
     @pytest.mark.parametrize(("row", "route"), rows)
     def test(row, route):
-        row.check(route)
+        if route == "recorded" and row.recorder_refuses:
+            with pytest.raises(AssertionError, match=row.recorder_refuses):
+                row.check(route)
+        else:
+            row.check(route)
 
     return test
 

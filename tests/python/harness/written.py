@@ -5,6 +5,7 @@ import functools
 
 import onnx
 import onnxruntime
+import pytest
 import torch
 from torch.utils import _pytree as pytree
 
@@ -92,6 +93,12 @@ class Written:
         options.log_severity_level = 4
         options.graph_optimization_level = level
         return onnxruntime.InferenceSession(self.model.SerializeToString(), options)
+
+    def stop(self, *args):
+        """The runtime's message for arguments that one of the file's checks must stop."""
+        with pytest.raises(Exception, match="pt2onnx check") as stopped:
+            self.run(*args)
+        return str(stopped.value)
 
     def run(self, *args):
         """The flattened outputs, as tensors, for the tensors among `args`."""

@@ -101,7 +101,7 @@ test_writes = table(
     case("evaluation_dropout", evaluation_dropout, f32(3)),
     case("complex_parts", complex_parts, c64(2, 3)),
     case("keeps_dtype", keeps_dtype, i64(4), i64(4), routes=ALL_ROUTES),
-    case("shared_memory", SharedMemory(), f32(3), routes=("scripted",)),
+    case("shared_memory", SharedMemory(), f32(3), routes=("scripted",), flags=("--drop-state",)),
     case("size_that_is_at_most_one", size_that_is_at_most_one, f32("n", 3, 4), routes=("scripted",)),
     case("dynamic_pieces", dynamic_pieces, f32("n", 2), routes=("scripted",)),
 )
@@ -124,5 +124,6 @@ def test_unknown_aliasing_is_refused_only_where_it_matters():
     convert(only_the_chosen, f32(3), route="scripted")
 
 
-def test_warns_where_a_size_of_one_would_alias():
-    assert "PyTorch shares their memory" in convert(copies_or_views, f32("n", 4), route="scripted").stderr
+def test_stops_where_a_size_of_one_would_alias():
+    written = convert(copies_or_views, f32("n", 4), route="scripted")
+    assert "n != 1" in written.stop(torch.ones(1, 4))

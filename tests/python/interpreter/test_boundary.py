@@ -36,11 +36,13 @@ def pairs(tmp_path_factory):
     return path
 
 
-def test_default_names_and_a_warning_of_the_range(pairs):
+def test_default_names_and_checks_of_the_range(pairs):
     written = run(pairs)
     assert signature(written.graph.input)["x"] == ["x_dim0"]
     assert [output.name for output in written.graph.output] == ["sum", "nested_size", "output_2"]
-    assert "`x_dim0` of at least 3 and at most 50" in written.stderr
+    assert "x_dim0 >= 3" in written.stop(torch.ones(2), torch.ones(4))
+    assert "x_dim0 <= 50" in written.stop(torch.ones(51), torch.ones(102))
+    assert "unchecked" in run(pairs, "--no-checks").stderr
 
 
 def test_specs_name_and_pin_axes(pairs):
@@ -123,8 +125,8 @@ class Growing(nn.Module):
 def test_state_is_fed_back(model, route, names, tmp_path):
     model = copy.deepcopy(model)
     arguments = save(route, model, (torch.ones(2),), [(2,)], tmp_path)
-    assert f"the model changes `{names[0]}`, `{names[1]}`" in run(*arguments).stderr
-    written = run(*arguments, "--state-as-io")
+    assert f"the model changes `{names[0]}`, `{names[1]}`" in run(*arguments, "--drop-state").stderr
+    written = run(*arguments)
     assert [value.name for value in written.graph.input][1:] == names
     assert [value.name for value in written.graph.output][1:] == [f"{name}_out" for name in names]
     state = [torch.as_tensor(getattr(model, name)).clone() for name in names]

@@ -66,8 +66,8 @@ def pad_to_length(x):
 test_lists = table(
     case("joins", joins, f32("n", 2), i64("m", 2)),
     case("numpy_stacks", numpy_stacks, f32("n", 3)),
-    case("splits", splits, f32("n", 8)),
-    case("halves", halves, f32("n", 2), sizes={"n": (6, 9, 2)}, routes=ALL_ROUTES),
+    case("splits", splits, f32("n", 8), leaves_exported_sizes=True),
+    case("halves", halves, f32("n", 2), sizes={"n": (6, 9, 2)}, routes=ALL_ROUTES, leaves_exported_sizes=True),
     case("run_time_count", counted_at_run_time, f32("n", 2), sizes={"n": (8, 5, 9, 1, 0)}, routes=("scripted",)),
     case("rows", rows_as_columns, f32("n", 2), routes=("scripted",)),
     case("repeats", repeats, i32("n", 2), opsets=(8, 20)),

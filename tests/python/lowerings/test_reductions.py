@@ -73,6 +73,7 @@ test_reductions = table(
         ),
         f32("n", 3),
         f32(4, 3),
+        leaves_exported_sizes=True,
         sizes={"n": (5, 30)},
         atol=1e-4,
     ),

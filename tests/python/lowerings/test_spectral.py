@@ -24,6 +24,7 @@ test_fourier = table(
         "one_axis",
         lambda x: (fft.fft(x), fft.ifft(x, 4, 0), fft.rfft(x, 9, norm="ortho"), fft.ihfft(x, norm="forward")),
         f32("n", "m"),
+        leaves_exported_sizes=True,
         opsets=(11, 17, 20),
         **CLOSE,
     ),

@@ -99,8 +99,9 @@ test_views = table(
 )
 
 
-def test_squeeze_of_a_dynamic_size_warns():
-    assert "size-assumption" in convert(lambda x: x.squeeze(), f16("n", 1), route="traced").stderr
+def test_squeeze_of_a_dynamic_size_drops_it_where_it_is_one():
+    written = convert(lambda x: x.squeeze() * 2, f16("n", 1), route="traced")
+    assert [tuple(written.run(torch.ones(n, 1).half())[0].shape) for n in (1, 3)] == [(), (3,)]
 
 
 def test_the_bits_of_float64_are_refused():

@@ -1,0 +1,135 @@
+"""What is changed in Python and PyTorch while a model runs for its export."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import functools
+import math
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from pt2onnx._capture.context import attribute_set, replaced
+from pt2onnx._record import numbers, plain_python
+from pt2onnx._record.operands import Rows, Unrecorded
+from pt2onnx._record.plan import Unfollowable
+from pt2onnx._record.tape import current_tape
+
+_length = len
+
+
+def _is_in_encoder() -> bool:
+    """nn.TransformerEncoder zeroes padded positions only on its fast path, which a plain run has to take."""
+    return current_tape() is None and bool(sys._getframe(3).f_code is torch.nn.TransformerEncoder.forward.__code__)
+
+
+@contextlib.contextmanager
+def announced() -> Iterator[None]:
+    """Tells libraries that an export is running, so that they take the paths that hold for all inputs."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(replaced(torch.compiler.is_compiling, lambda: not _is_in_encoder()))
+        stack.enter_context(replaced(torch.compiler.is_exporting, lambda: True))
+        # Eagerly, these would have Dynamo compile their arguments.
+        stack.enter_context(replaced(torch.cond, plain_python.cond))
+        stack.enter_context(replaced(torch.while_loop, plain_python.while_loop))
+        yield
+
+
+def _len(item: Any) -> Any:
+    if isinstance(item, torch.Tensor):
+        return item.__len__()
+    return item.count_now() if type(item) is Rows and item.tape is current_tape() else _length(item)
+
+
+def _iterate(original: Callable[..., Any]) -> Callable[..., Any]:
+    def iterate(tensor: torch.Tensor) -> Any:
+        if current_tape() is None or not tensor.dim():
+            return original(tensor)
+        return iter([tensor[index] for index in range(tensor.shape[0])])
+
+    return iterate
+
+
+def _aliasing(original: Callable[..., Any], position: int) -> Callable[..., Any]:
+    """For the functions that give a tensor another class, which no mode sees."""
+
+    def convert(*args: Any, **kwargs: Any) -> Any:
+        tape = current_tape()
+        if tape is None or tape.find(args[position]) is None:
+            return original(*args, **kwargs)
+        with Unrecorded():
+            result, source = original(*args, **kwargs), tape.traced(args[position])
+            tape.bind(result, source.variable, tape.level_of(args[position], source))
+        return result
+
+    return convert
+
+
+def _in_module(paths: dict[int, str]) -> Callable[..., Any]:
+    original = torch.nn.Module._call_impl
+
+    def call(module: Any, *args: Any, **kwargs: Any) -> Any:
+        tape = current_tape()
+        if tape is None:
+            return original(module, *args, **kwargs)
+        outer, tape.module = tape.module, paths.get(id(module), tape.module)
+        try:
+            return original(module, *args, **kwargs)
+        finally:
+            tape.module = outer
+
+    return call
+
+
+def _unfollowable(name: str) -> Callable[..., Any]:
+    def refuse(*_: Any, **__: Any) -> Any:
+        raise Unfollowable(f"the recorder cannot follow `{name}`")
+
+    return refuse
+
+
+def _gradient(function: Any, argnums: Any, has_aux: bool, args: Any, kwargs: Any) -> Any:
+    gradients, result = plain_python.gradient_of(function, argnums, has_aux, args, kwargs)
+    return (gradients, result[1]) if has_aux else gradients
+
+
+def _replacements() -> Iterator[tuple[Any, Any]]:
+    yield torch.broadcast_shapes, plain_python.broadcast_shapes
+    for name in ("scan", "associative_scan", "map"):
+        if module := sys.modules.get(f"torch._higher_order_ops.{name}"):
+            yield getattr(module, name), _unfollowable(name)
+    if module := sys.modules.get("torch.nn.attention.flex_attention"):
+        yield module.flex_attention, plain_python.flex_attention
+    if module := sys.modules.get("torch._functorch.eager_transforms"):
+        yield module.grad_impl, _gradient
+
+
+@contextlib.contextmanager
+def following(paths: dict[int, str]) -> Iterator[None]:
+    """Covers what the modes do not see. `paths` has those of the modules, by their ids."""
+    tensor: Any = torch.Tensor
+    encoder: Any = torch.nn.TransformerEncoder
+    attributes = [
+        (builtins, "len", _len),
+        (torch.nn.Module, "_call_impl", _in_module(paths)),
+        (tensor, "__iter__", _iterate(tensor.__iter__)),
+        (tensor, "as_subclass", _aliasing(tensor.as_subclass, 0)),
+        (tensor, "_make_subclass", staticmethod(_aliasing(tensor._make_subclass, 1))),
+        (encoder, "forward", functools.partialmethod(plain_python.encode, encoder.forward)),
+        (torch, "sym_max", functools.partial(numbers.extreme, "max")),
+        (torch, "sym_min", functools.partial(numbers.extreme, "min")),
+        (torch, "sym_float", numbers.as_float),
+        (torch, "sym_int", math.trunc),
+        (torch, "sym_sqrt", numbers.STAND_INS[math.sqrt]),
+    ]
+    for function, stand_in in numbers.STAND_INS.items():
+        attributes.append((sys.modules[function.__module__], function.__name__, stand_in))
+    with contextlib.ExitStack() as stack:
+        for function, replacement in _replacements():
+            stack.enter_context(replaced(function, replacement))
+        for owner, name, value in attributes:
+            stack.enter_context(attribute_set(owner, name, value))
+        yield
