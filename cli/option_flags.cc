@@ -17,6 +17,8 @@ struct Use {
   void store(custom::AtenFallback& field) const { field = static_cast<custom::AtenFallback>(option.setting); }
   void store(std::string& field) const { field = text; }
 
+  void store(std::optional<int>& field) const { store(field.emplace()); }
+
   // CLI11 would take a leading 0 for octal.
   void store(int& field) const {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), field);
@@ -43,7 +45,7 @@ struct Use {
 };
 
 bool is_repeatable(const Option& option) {
-  return !std::holds_alternative<Option::Member<int>>(option.field.member) &&
+  return !std::holds_alternative<Option::Member<std::optional<int>>>(option.field.member) &&
          !std::holds_alternative<Option::Member<std::string>>(option.field.member);
 }
 

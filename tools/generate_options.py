@@ -18,7 +18,7 @@ TYPES = {
     "switch": ("bool", "bool"),
     "choice": ("bool | None", "bool | None"),
     "fallback": ("AtenFallback", "object"),
-    "integer": ("int", "int"),
+    "integer": ("int | None", "int"),
     "text": ("str", "str"),
     "dtype": ("str", "str | torch.dtype"),
     "path": ("str", "Path"),
@@ -40,7 +40,7 @@ def fill(path: str, lines: list[str]) -> None:
 
 
 def row(option: _core.Option) -> str:
-    flag = f"{option.flag} {option.value}".strip()
+    flag = f"{option.flag} {option.value}".strip().replace("|", r"\|")
     meaning = re.sub(r"--[a-z-]+|OUT\.data", r"`\g<0>`", option.help) + f". {option.details}".rstrip()
     return f"| `{flag}` | `{option.keyword}` | {meaning} |"
 

@@ -16,7 +16,8 @@ namespace pt2onnx {
 
 /// Each has the meaning of the command's flag with the same name.
 struct ConvertOptions {
-  int opset = 20;
+  /// Unset, it is the target's, and 20 without a target.
+  std::optional<int> opset = {};
   /// `NAME` or `NAME:DTYPE[DIMS]`, such as `image:float32[batch,3,224,224]`, for each of the flattened inputs.
   std::vector<std::string> inputs = {};
   std::vector<std::string> output_names = {};
@@ -53,6 +54,9 @@ struct ConvertOptions {
 
   bool no_checks = false;
   std::string dump = {};  // A folder.
+
+  /// A name that `pt2onnx targets` lists, or the path of a profile. Empty, the file is portable.
+  std::string target = {};
 };
 
 /// What a conversion or an inspection found. After a failure it holds what was known by then.

@@ -1,3 +1,5 @@
+#include "compile/options.h"
+
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string_view.h>
 
@@ -20,6 +22,15 @@ void add_lowering(ConvertOptions& options, std::string name, int since_opset, co
                                }});
 }
 
+/// A bad target is reported when the model is compiled.
+int written_opset(const ConvertOptions& options) {
+  try {
+    return resolve_target(options).opset;
+  } catch (const Error&) {
+    return options.opset.value_or(Profile().opset);
+  }
+}
+
 /// How _options.py reads the keyword's value.
 struct KindOf {
   const Option& option;
@@ -27,7 +38,7 @@ struct KindOf {
   const char* operator()(Option::Member<bool>) const { return "switch"; }
   const char* operator()(Option::Member<std::optional<bool>>) const { return "choice"; }
   const char* operator()(Option::Member<custom::AtenFallback>) const { return "fallback"; }
-  const char* operator()(Option::Member<int>) const { return "integer"; }
+  const char* operator()(Option::Member<std::optional<int>>) const { return "integer"; }
   const char* operator()(Option::Member<std::map<std::string, std::string>>) const { return "entries"; }
   const char* operator()(Option::Member<std::map<std::string, int>>) const { return "versions"; }
   const char* operator()(Option::Member<std::string>) const {
@@ -90,7 +101,7 @@ void bind_options(nb::module_& module) {
       .value("unsupported", custom::AtenFallback::kUnsupported)
       .value("all", custom::AtenFallback::kAll);
   nb::class_<ConvertOptions> options(module, "Options");
-  options.def(nb::init<>()).def("add_lowering", add_lowering);
+  options.def(nb::init<>()).def("add_lowering", add_lowering).def_prop_ro("written_opset", written_opset);
   for (const Option& option : option_table()) {
     std::visit([&](auto member) { bind_field(options, option, member); }, option.field.member);
   }

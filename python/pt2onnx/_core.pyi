@@ -69,7 +69,8 @@ class Option:
 
 class Options:
     # From here on by tools/generate_options.py.
-    opset: int
+    opset: int | None
+    target: str
     external_data: bool
     metadata: dict[str, str]
     dump: str
@@ -93,6 +94,8 @@ class Options:
     custom_opsets: dict[str, int]
     aten_fallback: AtenFallback
     # End of what is generated.
+    @property
+    def written_opset(self) -> int: ...
     def add_lowering(self, name: str, since_opset: int, lower: Callable[[Call], Fragment | str], /) -> None: ...
 
 class Extras:

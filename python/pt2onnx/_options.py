@@ -22,6 +22,7 @@ class CompilerOptions(TypedDict, total=False):
     """What PyTorch's exporters have no parameter for. docs/command-line.md describes each."""
 
     # From here on by tools/generate_options.py.
+    target: Path
     metadata: Mapping[str, str]
     dump: Path
     method: str

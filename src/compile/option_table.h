@@ -15,7 +15,7 @@ struct Option {
 
   struct Field {
     const char* name;
-    std::variant<Member<bool>, Member<std::optional<bool>>, Member<custom::AtenFallback>, Member<int>,
+    std::variant<Member<bool>, Member<std::optional<bool>>, Member<custom::AtenFallback>, Member<std::optional<int>>,
                  Member<std::string>, Member<std::vector<std::string>>, Member<std::map<std::string, std::string>>,
                  Member<std::map<std::string, int>>>
         member;
@@ -38,7 +38,7 @@ struct Option {
   std::string_view details = {};
   Needs needs = Needs::kNothing;
 
-  bool takes_path() const { return value == "FILE" || value == "DIR"; }
+  bool takes_path() const { return value == "FILE" || value == "DIR" || value == "NAME|FILE"; }
 };
 
 const std::vector<Option>& option_table();

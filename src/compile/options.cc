@@ -23,16 +23,6 @@ void check_is_onnx_operator(const std::string& name) {
       .help("spell it as ONNX does, such as LayerNormalization");
 }
 
-Profile resolve_target(const ConvertOptions& options) {
-  check_opset(options.opset);
-  for (const std::string& name : options.avoid) check_is_onnx_operator(name);
-  Profile profile = options.spec_only ? Profile() : onnxruntime_profile();
-  profile.opset = options.opset;
-  profile.avoid = options.avoid;
-  if (options.caffe2_int8) profile.domains.emplace(kCaffe2Domain);
-  return profile;
-}
-
 void check_distinct_names(const InterpretOptions& options) {
   std::vector<std::string> names = options.output_names;
   for (const InputSpec& input : options.inputs) names.push_back(input.name);
@@ -76,6 +66,21 @@ InterpretOptions resolve_interpretation(const ConvertOptions& options) {
 }
 
 }  // namespace
+
+Profile resolve_target(const ConvertOptions& options) {
+  if (options.spec_only && !options.target.empty()) {
+    throw Error(kBadArgument, "--spec-only writes for no runtime, so it cannot go with --target");
+  }
+  Profile profile = options.spec_only        ? Profile()
+                    : options.target.empty() ? default_profile()
+                                             : find_profile(options.target);
+  profile.opset = options.opset.value_or(profile.opset);
+  check_opset(profile.opset);
+  for (const std::string& name : options.avoid) check_is_onnx_operator(name);
+  profile.avoid = options.avoid;
+  if (options.caffe2_int8) profile.domains.emplace(kCaffe2Domain);
+  return profile;
+}
 
 CompileOptions resolve(const ConvertOptions& options) {
   Profile target = resolve_target(options);

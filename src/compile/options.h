@@ -16,11 +16,13 @@ struct CompileOptions {
   BuilderOptions builder = {};
   bool optimize = true;
   std::optional<PrecisionOptions> float16 = {};
-  Profile target = onnxruntime_profile();
+  Profile target = default_profile();
   ModelOptions model = {};
   CustomOptions custom = {};
   std::string dump = {};
 };
+
+Profile resolve_target(const ConvertOptions& options);
 
 /// Checks the user's options, and reads the files that they name. Throws `kBadArgument` or `kBadFile`.
 CompileOptions resolve(const ConvertOptions& options);

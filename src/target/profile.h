@@ -47,6 +47,9 @@ struct Profile {
 inline constexpr std::string_view kCaffe2Domain = "caffe2";
 
 /// The default: standard operators, as ONNX Runtime's CPU provider runs them correctly from release 1.20 on.
-Profile onnxruntime_profile();
+Profile default_profile();
+
+/// The profile that `--target` names. Throws `kBadArgument`.
+Profile find_profile(const std::string& name_or_path);
 
 }  // namespace pt2onnx

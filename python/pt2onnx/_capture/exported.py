@@ -65,7 +65,7 @@ def export_module(task: Task) -> ExportedProgram:
     as_operator = autograd.as_operators(compiler.lowerings)
     for strict, allows_small in _STRATEGIES:
         try:
-            with _quietly(), context.left_as_it_was(snapshot), context.exporting(compiler.options.opset):
+            with _quietly(), context.left_as_it_was(snapshot), context.exporting(compiler.options.written_opset):
                 with autograd.intercepted(as_operator, inlining=task.inlines_functions), dynamic_lengths():
                     with symbolic_config.patch(backed_size_oblivious=allows_small):  # type: ignore[attr-defined]
                         keywords: Any = {"prefer_deferred_runtime_asserts_over_guards": allows_small, "strict": strict}
@@ -132,7 +132,7 @@ def _hold_against_module(captured: Captured, program: ExportedProgram, task: Tas
         snapshot = Snapshot([("", module)])
         with (
             context.left_as_it_was(snapshot),
-            context.exporting(task.compiler.options.opset),
+            context.exporting(task.compiler.options.written_opset),
             context.random_state_kept(),
         ):
             for inputs in trials:

@@ -64,7 +64,7 @@ class Lowerings:
 
     def add_for_this_call(self, name: str, lower: Lower) -> None:
         """It wins over all that is registered."""
-        self.add(name, self._options.opset, lower)
+        self.add(name, self._options.written_opset, lower)
 
     def add_registered(self) -> None:
         for (name, opset), function in [*_registered_with_torch(), *_symbolics.items()]:

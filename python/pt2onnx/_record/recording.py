@@ -69,7 +69,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:
-        with context.exporting(self.task.compiler.options.opset), context.uncompiled(), patches.announced():
+        with context.exporting(self.task.compiler.options.written_opset), context.uncompiled(), patches.announced():
             with context.random_state_kept(), torch.no_grad(), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module=r"torch\.")
                 yield
