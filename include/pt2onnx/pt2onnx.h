@@ -57,6 +57,9 @@ struct ConvertOptions {
 
   /// A name that `pt2onnx targets` lists, or the path of a profile. Empty, the file is portable.
   std::string target = {};
+
+  /// `int8`, `int8-weights` or `int4-weights`, or empty to keep floats.
+  std::string quantize = {};
 };
 
 /// What a conversion or an inspection found. After a failure it holds what was known by then.

@@ -84,6 +84,7 @@ class Options:
     avoid: list[str]
     dtype: str
     keep_io_dtypes: bool
+    quantize: str
     spec_only: bool
     caffe2_int8: bool
     no_checks: bool

@@ -30,6 +30,7 @@ class CompilerOptions(TypedDict, total=False):
     avoid: Sequence[str]
     dtype: str | torch.dtype
     keep_io_dtypes: bool
+    quantize: str
     spec_only: bool
     caffe2_int8: bool
     checks: bool

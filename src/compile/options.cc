@@ -52,6 +52,17 @@ std::optional<PrecisionOptions> resolve_precision(const ConvertOptions& options)
   return PrecisionOptions{.keep_io_dtypes = options.keep_io_dtypes};
 }
 
+std::optional<Quantization> resolve_quantization(const ConvertOptions& options) {
+  if (options.quantize.empty()) return std::nullopt;
+  if (weights_role(options) != ModelOptions::OpaqueWeights::kInitializers) {
+    throw Error(kBadArgument, "--quantize replaces the weights, so they cannot be inputs too");
+  }
+  if (options.caffe2_int8) throw Error(kBadArgument, "--caffe2-int8 is for quantized models, and not for --quantize");
+  if (options.quantize == "int8-weights") return Quantization::kInt8Weights;
+  if (options.quantize == "int4-weights") return Quantization::kInt4Weights;
+  throw Error(kBadArgument, "--quantize takes int8-weights or int4-weights, not `{}`", options.quantize);
+}
+
 InterpretOptions resolve_interpretation(const ConvertOptions& options) {
   InterpretOptions result{.output_names = options.output_names,
                           .method = options.method,
@@ -74,6 +85,7 @@ Profile resolve_target(const ConvertOptions& options) {
   Profile profile = options.spec_only        ? Profile()
                     : options.target.empty() ? default_profile()
                                              : find_profile(options.target);
+  if (options.target.empty() && options.quantize.ends_with("-weights")) profile.opset = kFirstOpsetWithBlocks;
   profile.opset = options.opset.value_or(profile.opset);
   check_opset(profile.opset);
   for (const std::string& name : options.avoid) check_is_onnx_operator(name);
@@ -88,6 +100,7 @@ CompileOptions resolve(const ConvertOptions& options) {
                         .builder = {.fold_weights = !options.no_fold, .checks = !options.no_checks},
                         .optimize = !options.no_optimize,
                         .float16 = resolve_precision(options),
+                        .quantize = resolve_quantization(options),
                         .target = std::move(target),
                         .model = {.opaque_weights = weights_role(options),
                                   .all_initializers_are_inputs = options.caffe2_int8,

@@ -7,6 +7,7 @@
 #include "onnx/model.h"
 #include "optimize/precision.h"
 #include "pt2onnx/pt2onnx.h"
+#include "quantize/quantize.h"
 
 namespace pt2onnx {
 
@@ -16,6 +17,7 @@ struct CompileOptions {
   BuilderOptions builder = {};
   bool optimize = true;
   std::optional<PrecisionOptions> float16 = {};
+  std::optional<Quantization> quantize = {};
   Profile target = default_profile();
   ModelOptions model = {};
   CustomOptions custom = {};

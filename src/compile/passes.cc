@@ -15,6 +15,7 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
       {"caffe2-int8", [](O) { use_caffe2_int8(); }, options.target.domains.contains(kCaffe2Domain)},
       {"optimize", [](O o) { optimize(o.target); }, options.optimize},
       {"float16", [](O o) { use_float16(*o.float16); }, options.float16.has_value()},
+      {"quantize", [](O o) { quantize_model(*o.quantize, o.target); }, options.quantize.has_value()},
       {"special-values", [](O o) { keep_special_values(o.target); }},
       {"place-checks", [](O) { place_checks(); }},
       {"legalize", [](O o) { legalize(o.target); }, true, {.gone = {Op::kSizes}}},

@@ -7,6 +7,7 @@
 #include "onnx/protos.h"
 #include "onnx/schema_registry.h"
 #include "onnx/skeleton.h"
+#include "tensor/packing.h"
 
 namespace pt2onnx {
 namespace {
@@ -40,8 +41,10 @@ void check_skeleton(Skeleton& skeleton) {
   // To the checker, a weight whose values it cannot see is an input.
   for (const Skeleton::Weight& weight : skeleton.streamed_weights) {
     if (weight.is_input) continue;
-    const ValueType type{weight.tensor.dtype(), to_shape(weight.tensor.sizes())};
-    fill(*skeleton.model.mutable_graph()->add_input(), weight.name, type);
+    const std::optional<Ints> int4 = int4_sizes(weight.tensor);
+    onnx::ValueInfoProto& input = *skeleton.model.mutable_graph()->add_input();
+    fill(input, weight.name, {weight.tensor.dtype(), to_shape(int4.value_or(weight.tensor.sizes()))});
+    if (int4) input.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::INT4);
   }
   try {
     check_fully(skeleton.model);

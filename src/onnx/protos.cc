@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "tensor/packing.h"
+
 namespace pt2onnx {
 namespace {
 
@@ -75,8 +77,10 @@ void fill(onnx::TensorProto& proto, const std::string& name, const Constant& ten
 
 void fill_without_data(onnx::TensorProto& proto, const std::string& name, const Constant& tensor) {
   if (!name.empty()) proto.set_name(name);
-  proto.set_data_type(element_type(tensor.dtype()));
-  proto.mutable_dims()->Add(tensor.sizes().begin(), tensor.sizes().end());
+  const std::optional<Ints> int4 = int4_sizes(tensor);
+  const Ints& sizes = int4 ? *int4 : tensor.sizes();
+  proto.set_data_type(int4 ? onnx::TensorProto::INT4 : element_type(tensor.dtype()));
+  proto.mutable_dims()->Add(sizes.begin(), sizes.end());
 }
 
 }  // namespace pt2onnx

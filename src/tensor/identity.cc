@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "tensor/dim_expr.h"
+#include "tensor/packing.h"
 #include "tensor/recipe.h"
 
 namespace pt2onnx {
@@ -33,7 +34,7 @@ uint64_t hash_bytes(uint64_t hash, const std::byte* bytes, int64_t size) {
 }  // namespace
 
 bool same_bits(const Constant& a, const Constant& b) {
-  if (a.dtype() != b.dtype() || a.sizes() != b.sizes()) return false;
+  if (a.dtype() != b.dtype() || a.sizes() != b.sizes() || int4_sizes(a) != int4_sizes(b)) return false;
   if (lie_together(a, b)) return true;
   if (a.byte_size() > kWhollyHashedBytes && sample_hash(a) != sample_hash(b)) return false;
   const int64_t width = byte_width(a.dtype());

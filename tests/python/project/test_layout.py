@@ -18,8 +18,9 @@ MAY_USE = {
     "onnx": ["graph", "pt2onnx"],
     "target": ["onnx"],
     "legalize": ["target"],
+    "quantize": ["optimize", "legalize"],
     "custom": ["interpret", "onnx"],
-    "compile": ["read", "custom", "optimize", "legalize"],
+    "compile": ["read", "custom", "quantize"],
 }
 
 

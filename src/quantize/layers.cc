@@ -1,0 +1,97 @@
+#include "quantize/layers.h"
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "graph/algebra.h"
+#include "graph/walk.h"
+#include "tensor/views.h"
+
+namespace pt2onnx {
+namespace {
+
+/// A shorter row would not be much larger than its scale.
+constexpr int64_t kShortestRow = 16;
+
+bool is_ordinary_float(DType dtype) {
+  return dtype == DType::kFloat32 || dtype == DType::kFloat16 || dtype == DType::kBFloat16;
+}
+
+/// Constants without a name are the tables of lowerings, such as a Fourier basis, and were not learnt.
+std::optional<WeightedLayer> layer_of(WeightedLayer::Kind kind, const Node& node, Value weight, bool is_transposed) {
+  const bool is_convolution = kind == WeightedLayer::Kind::kConvolution;
+  if (!is_convolution && weight.rank() != 2) return std::nullopt;
+  for (; is_ordinary_float(weight.dtype()); weight = weight.node().input(0)) {
+    const Node* swap = is_convolution ? nullptr : producer(weight, Op::kTranspose);
+    if (swap != nullptr) is_transposed ^= swap->get_ints("perm") != Ints{0, 1};
+    if (swap == nullptr && producer(weight, Op::kCast) == nullptr) break;
+  }
+  const Constant* stored = weight.constant();
+  if (!stored || !is_ordinary_float(weight.dtype()) || weight.data().name.empty() || stored->numel() == 0)
+    return std::nullopt;
+  const Constant matrix = reshaped(*stored, {stored->sizes()[0], stored->numel() / stored->sizes()[0]});
+  const Constant rows = is_transposed ? transposed(matrix, {1, 0}) : matrix;
+  if (!is_convolution && rows.sizes()[1] < kShortestRow) return std::nullopt;
+  return WeightedLayer{kind, &node, &node, weight, is_transposed, rows, node.input(2)};
+}
+
+std::optional<WeightedLayer> as_layer(const Node& node) {
+  using enum WeightedLayer::Kind;
+  switch (node.op) {
+    case Op::kMatMul:
+      return layer_of(kProduct, node, node.input(1), true);
+    case Op::kGemm:
+      if (node.get_float("alpha") != 1 || node.get_float("beta") != 1) return std::nullopt;
+      return layer_of(kProduct, node, node.input(1), node.get_int("transB") == 0);
+    case Op::kConv:
+      return layer_of(kConvolution, node, node.input(1), false);
+    case Op::kGather:
+      // A table that is merely indexed, such as one of rotary angles, needs its digits.
+      if (node.get_int("axis") != 0 || !node.location->operator_name.starts_with("aten::embedding"))
+        return std::nullopt;
+      return layer_of(kLookup, node, node.input(0), false);
+    default:
+      return std::nullopt;
+  }
+}
+
+void absorb_bias(WeightedLayer& layer, const Node& addition, Value addend) {
+  const bool is_bias = addend.constant() != nullptr && addend.shape() == Shape{layer.rows.sizes()[0]};
+  if (!is_bias || layer.bias || layer.node->output().data().uses != 1 || addition.scope != layer.node->scope) return;
+  layer.last = &addition;
+  layer.bias = addend;
+}
+
+}  // namespace
+
+Value WeightedLayer::input() const { return resolve(node->input(kind == Kind::kLookup ? 1 : 0)); }
+
+Value WeightedLayer::operand() const {
+  return node->op == Op::kGemm && node->get_int("transA") != 0 ? swap_axes(input(), 0, 1) : input();
+}
+
+Value WeightedLayer::with_bias(Value product) const {
+  return cast(bias ? product + cast(resolve(bias), product.dtype()) : product, dtype());
+}
+
+std::vector<WeightedLayer> find_weighted_layers(Graph& graph) {
+  std::vector<WeightedLayer> layers;
+  std::unordered_map<const Node*, size_t> products;
+  std::map<WeightedLayer::Key, int> kinds;
+  for (const Node* node : schedule(graph)) {
+    for (size_t i = 0; i < 2 && node->op == Op::kAdd; ++i) {
+      const auto product = products.find(&node->input(i).node());
+      if (product != products.end()) absorb_bias(layers[product->second], *node, node->input(1 - i));
+    }
+    std::optional<WeightedLayer> layer = as_layer(*node);
+    if (!layer) continue;
+    if (layer->kind == WeightedLayer::Kind::kProduct) products[node] = layers.size();
+    kinds[layer->key()] |= layer->kind == WeightedLayer::Kind::kLookup ? 1 : 2;
+    layers.push_back(*std::move(layer));
+  }
+  for (WeightedLayer& layer : layers) layer.is_tied = kinds[layer.key()] == 3;
+  return layers;
+}
+
+}  // namespace pt2onnx
