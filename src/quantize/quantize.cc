@@ -38,7 +38,7 @@ class WeightQuantizer {
 
  private:
   /// Tables and convolutions suffer far more from 4 bits than their size is worth.
-  Grid grid_of(const WeightedLayer& layer) const {
+  WeightGrid grid_of(const WeightedLayer& layer) const {
     if (layer.kind == WeightedLayer::Kind::kConvolution || !has_blocks_) return {};
     if (bits_ == 4 && layer.kind == WeightedLayer::Kind::kProduct && !layer.is_tied) return {4, -8, 7, 32, is_packed_};
     return {.block = layer.rows.sizes()[1] % 64 == 0 ? 64 : 32};
@@ -46,7 +46,7 @@ class WeightQuantizer {
 
   StoredMatrix& matrix_of(const WeightedLayer& layer) {
     using enum StoredMatrix::Form;
-    const Grid grid = grid_of(layer);
+    const WeightGrid grid = grid_of(layer);
     const bool is_multiplied = layer.kind == WeightedLayer::Kind::kProduct || layer.is_tied;
     const StoredMatrix::Form form = is_packed_ && grid.block > 0 ? kPacked : is_multiplied ? kColumns : kRows;
     const DType dtype = layer.dtype() == DType::kFloat16 && grid.block > 0 ? DType::kFloat16 : DType::kFloat32;

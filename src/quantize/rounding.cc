@@ -32,7 +32,7 @@ int64_t pieces(int64_t count, int64_t length) { return (count + length - 1) / le
 float sum_of(Floats x) { return (x[0] + x[1]) + (x[2] + x[3]); }
 
 /// Replaces a block by its integers, and returns the scale with which they come nearest to it.
-float round_block(float* block, int64_t length, const Grid& grid) {
+float round_block(float* block, int64_t length, const WeightGrid& grid) {
   Floats* const begin = reinterpret_cast<Floats*>(block);
   Floats* const end = begin + length / kLanes;
   Floats lows = {}, highs = {};
@@ -79,7 +79,7 @@ void for_each_in_parallel(int64_t count, FunctionRef<void(int64_t)> work) {
 
 struct RoundingJob {
   Constant source;
-  Grid grid;
+  WeightGrid grid;
   std::string name;
 
   int64_t height() const { return source.sizes()[0]; }
@@ -174,7 +174,7 @@ struct RoundedRecipe final : Recipe {
 
 }  // namespace
 
-QuantizedMatrix round_to_nearest(const Constant& rows, const Grid& grid, const std::string& name) {
+QuantizedMatrix round_to_nearest(const Constant& rows, const WeightGrid& grid, const std::string& name) {
   const RoundingJob job{rows, grid, name};
   const auto part = [&](DType dtype, bool by_columns) {
     const int64_t length = dtype == DType::kInt8 ? job.length() : pieces(job.length(), job.block());
@@ -184,7 +184,7 @@ QuantizedMatrix round_to_nearest(const Constant& rows, const Grid& grid, const s
           part(DType::kFloat32, true)};
 }
 
-QuantizedMatrix given_matrix(const Grid& grid, const Constant& rows, const Constant& scales) {
+QuantizedMatrix given_matrix(const WeightGrid& grid, const Constant& rows, const Constant& scales) {
   return {grid, rows, transposed(rows, {1, 0}), scales, transposed(scales, {1, 0})};
 }
 

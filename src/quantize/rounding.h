@@ -10,7 +10,7 @@ namespace pt2onnx {
 inline constexpr Code kCannotQuantize{"cannot-quantize"};
 
 /// The integers that a matrix may take.
-struct Grid {
+struct WeightGrid {
   int bits = 8;
   int least = -127;
   int greatest = 127;
@@ -22,7 +22,7 @@ struct Grid {
 
 /// A matrix with a row for each output: each element is its integer, less its block's zero, times its block's scale.
 struct QuantizedMatrix {
-  Grid grid;
+  WeightGrid grid;
   Constant rows;                       // int8 [N, K].
   Constant columns;                    // The same, as [K, N].
   Constant scales;                     // Floats [N, blocks]. The last block of a row may be short.
@@ -32,9 +32,9 @@ struct QuantizedMatrix {
 
 /// Nothing is computed until a part is read, and then on all cores. Reading throws `kCannotQuantize`, with this name,
 /// at a NaN or an infinity.
-QuantizedMatrix round_to_nearest(const Constant& rows, const Grid& grid, const std::string& name);
+QuantizedMatrix round_to_nearest(const Constant& rows, const WeightGrid& grid, const std::string& name);
 
 /// For integers and scales that were chosen elsewhere.
-QuantizedMatrix given_matrix(const Grid& grid, const Constant& rows, const Constant& scales);
+QuantizedMatrix given_matrix(const WeightGrid& grid, const Constant& rows, const Constant& scales);
 
 }  // namespace pt2onnx

@@ -33,7 +33,7 @@ Value StoredMatrix::part(const char* suffix, const Constant& tensor) {
 }
 
 Value StoredMatrix::integers(const Ints& sizes) {
-  const Grid& grid = matrix_.grid;
+  const WeightGrid& grid = matrix_.grid;
   switch (form_) {
     case Form::kRows:
       return part("_quantized", sizes.empty() ? matrix_.rows : reshaped(matrix_.rows, sizes));
@@ -64,7 +64,7 @@ Value StoredMatrix::dequantized(const Ints& sizes) {
 
 Value StoredMatrix::multiply(Value x, bool is_exact) {
   x = cast(x, dtype_);
-  const Grid& grid = matrix_.grid;
+  const WeightGrid& grid = matrix_.grid;
   if (grid.block == 0) return op::MatMul(x, dequantized());
   AttributeList with;
   with.add("block_size", grid.block);

@@ -123,8 +123,9 @@ def test_a_weight_that_is_not_finite_is_refused(export, tmp_path, number):
     model = nn.Linear(64, 64)
     with torch.no_grad():
         model.weight[5, 9] = number
-    with pytest.raises(pt2onnx.ConversionError, match=r"cannot-quantize.*`weight`"):
+    with pytest.raises(pt2onnx.ConversionError, match="the weight `weight`") as refusal:
         export(model, torch.randn(1, 64), quantize="int4-weights")
+    assert refusal.value.diagnostics[0].code == "cannot-quantize"
     assert not list(tmp_path.iterdir())
 
 
