@@ -11,7 +11,6 @@
 #include "compile/save.h"
 #include "compile/unused_options.h"
 #include "interruptible.h"
-#include "lower/dispatch.h"
 #include "program/program_text.h"
 #include "source.h"
 #include "support/staged_file.h"
@@ -150,10 +149,6 @@ void bind_compiler(nb::module_& module) {
       Unlocked());
   module.def("write_file", write_file, Unlocked());
   module.def("format_diagnostic", format_diagnostic);
-  module.def("has_lowering", [](const std::string& name, const std::string& overload) {
-    const Schema* schema = find_schema(name, overload);
-    return schema != nullptr && find_implementation(*schema).has_value();
-  });
   module.def("version", version);
 }
 

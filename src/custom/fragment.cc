@@ -112,7 +112,7 @@ class FragmentBuilder {
     const std::vector<std::string>& results = fragment_.results;
     const size_t index = std::find(results.begin(), results.end(), name) - results.begin();
     const bool is_result = index < results.size();
-    if (is_result && site_.call().results.size() == results.size()) return site_.resolve(site_.call().results[index]);
+    if (is_result && site_.call().results.size() == results.size()) return result_type_(index);
     if (const auto found = fragment_.types.find(name); found != fragment_.types.end()) {
       return site_.resolve(found->second);
     }

@@ -6,7 +6,7 @@
 namespace pt2onnx {
 
 /// Adds a lowering's nodes to the graph, and returns its results. `result_type` is asked for the type of each result
-/// that was neither recorded nor declared, and cannot be inferred.
+/// that cannot be inferred, unless only the lowering has declared one.
 Values build_fragment(const custom::Fragment& fragment, const CallSite& site,
                       FunctionRef<ValueType(size_t index)> result_type);
 

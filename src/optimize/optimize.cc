@@ -2,6 +2,7 @@
 
 #include "optimize/conditions.h"
 #include "optimize/constant_chains.h"
+#include "optimize/like_sides.h"
 #include "optimize/patterns.h"
 #include "optimize/slices.h"
 #include "optimize/weights.h"
@@ -39,6 +40,7 @@ void optimize(const Profile& profile) {
   add_attention(patterns, target);
   patterns.apply();
   simplify_branches();
+  merge_like_sides();
   split_instead_of_slicing();
 }
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 import threading
 import traceback
 from collections.abc import Iterable, Iterator
+from types import CodeType
 from typing import Any
 
 import torch
@@ -29,14 +31,21 @@ def attribute_set(owner: object, name: str, value: object) -> Iterator[None]:
         delattr(owner, name) if previous is owner else setattr(owner, name, previous)
 
 
+@functools.cache
+def _forwarding_code(cell_count: int) -> CodeType:
+    """A function's code has to have as many free variables as the function has cells."""
+    cells = ", ".join(f"cell{index}" for index in range(cell_count))
+    body = f"[{cells}] if 0 else 0; return 'target'.__call__(*args, **kwargs)"
+    code = compile(f"def outer({cells}):\n def inner(*args, **kwargs): {body}", __file__, "exec")
+    for _ in range(2):
+        code = next(item for item in code.co_consts if isinstance(item, CodeType))
+    return code
+
+
 @contextlib.contextmanager
 def replaced(function: Any, replacement: Any) -> Iterator[None]:
     """Changes what a Python function does, so also for those who have imported it by name."""
-    cells = ", ".join(f"cell{index}" for index in range(len(function.__closure__ or ())))
-    # The new code has to have as many free variables as the function has cells.
-    text = f"def outer({cells}):\n def inner(*args, **kwargs):\n  [{cells}] if 0 else 0\n  return 'target'.__call__(*args, **kwargs)"
-    outer = next(item for item in compile(text, __file__, "exec").co_consts if hasattr(item, "co_consts"))
-    inner = next(item for item in outer.co_consts if hasattr(item, "co_consts"))
+    inner = _forwarding_code(len(function.__closure__ or ()))
     code = inner.replace(co_consts=tuple(replacement if item == "target" else item for item in inner.co_consts))
     with attribute_set(function, "__code__", code):
         yield

@@ -143,7 +143,12 @@ def _hold_against_module(captured: Captured, program: ExportedProgram, task: Tas
                         yield None
 
     with _quietly():
-        pairs = list(zip(list(results(program.module())), list(results(task.model)), strict=True))
+        try:
+            replay = program.module()
+        except SyntaxError as error:
+            what = "what torch.export captured cannot be run, to compare it with the model"
+            raise context.capture_failed(what, error, "leave `capture` out") from error
+        pairs = list(zip(list(results(replay)), list(results(task.model)), strict=True))
     if not all(ours is None or theirs is None or all_agree(ours, theirs) for ours, theirs in pairs):
         advice = "it may keep state in a plain attribute, or take a value of the example for a constant"
         raise context.capture_error("what torch.export captured computes something else than the model", advice)

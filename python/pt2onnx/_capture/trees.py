@@ -59,6 +59,17 @@ def _with_items(item: Any, keys: list[Any], values: list[Any]) -> Any:
     return twin
 
 
+def _keys_and_values(item: dict[Any, Any]) -> Parts:
+    """A key that is a tensor is a part too, and comes before its value."""
+    flat = [part for key, value in item.items() for part in ([key, value] if torch.is_tensor(key) else [value])]
+
+    def rebuild(values: list[Any]) -> Any:
+        rest = iter(values)
+        return type(item)([(next(rest) if torch.is_tensor(key) else key, next(rest)) for key in item])
+
+    return Parts(list(range(len(flat))), flat, rebuild)
+
+
 def parts_of(item: Any, above: tuple[int, ...] = ()) -> Parts | None:
     """None for a leaf. `above` has the ids of what it is a part of."""
     kind = type(item)
@@ -70,6 +81,8 @@ def parts_of(item: Any, above: tuple[int, ...] = ()) -> Parts | None:
         return None
     if isinstance(item, tuple) and hasattr(item, "_fields"):
         return Parts(list(map(_Field, item._fields)), list(item), lambda values: kind(*values))
+    if isinstance(item, dict) and any(isinstance(key, torch.Tensor) for key in item):
+        return _keys_and_values(item)
     if node := pytree.SUPPORTED_NODES.get(kind):
         values, context = node.flatten_fn(item)
         keys: list[Any] = list(range(len(values)))

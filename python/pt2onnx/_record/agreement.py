@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from pt2onnx._record.operands import Unrecorded
 from pt2onnx._record.program import GUARD, Call, Compound, Program, Statement, Variable
 
 
@@ -53,14 +54,15 @@ class Comparison:
             return self.twins[b] == a
         first, second = self._constants[0].get(a), self._constants[1].get(b)
         if first and second:
-            return first.name == second.name and same_constant(first.value, second.value)
+            with Unrecorded():
+                return first.name == second.name and same_constant(first.value, second.value)
         return a == b and not first and not second
 
     def _pair(self, a: Any, b: Any) -> bool:
         if type(a) is not type(b) or type(a) is list:
             return type(a) is type(b) and len(a) == len(b) and all(map(self._pair, a, b))
         if a is not None:
-            self.twins[b] = a
+            self.twins[b] = self._resolve(a)
         return True
 
     def _is_at_guard(self, a: Statement, b: Statement) -> bool:

@@ -12,7 +12,7 @@ import torch
 from pt2onnx import _core
 from pt2onnx._capture import variation
 from pt2onnx._capture.captured import Captured, Conversion, Task
-from pt2onnx._capture.context import capture_error, capture_failed, place_of
+from pt2onnx._capture.context import attribute_set, capture_error, capture_failed, place_of
 from pt2onnx._capture.weights import Lender
 from pt2onnx._errors import CaptureError, ConversionError, Diagnostic, Error, bad_argument, warn
 from pt2onnx._record import planning, state
@@ -22,7 +22,7 @@ from pt2onnx._record.plan import Replan, Site, Unfollowable
 from pt2onnx._record.program import GUARD, Call, Program, Statement
 from pt2onnx._record.recording import Recorder, Recording
 from pt2onnx._record.splicing import spliced
-from pt2onnx._record.tape import Guard
+from pt2onnx._record.tape import Guard, is_pytorchs
 from pt2onnx._verify.compare import all_agree
 
 _MOST_ROUNDS = 60
@@ -111,7 +111,8 @@ class _Search:
     def _record_other(self, inputs: list[Any]) -> Recording | None:
         """None if the model does not take these inputs."""
         try:
-            recording = self._recorder.record(inputs)
+            with attribute_set(self._plan, "has_other_inputs", True):
+                recording = self._recorder.record(inputs)
             self._drop_needless(recording)
         except (Exception, Unfollowable):
             return None
@@ -233,7 +234,8 @@ class _Search:
                 "leave the axis fixed, or compute with PyTorch's operators what Python or NumPy does with its size here"
             )
             error = capture_error(message, advice, (place[0], place[1]))
-            raise _LostError(error.diagnostics) if guard.kind == "final" else error
+            is_ours = guard.kind == "final" or any(map(is_pytorchs, guard.stack[:1]))
+            raise _LostError(error.diagnostics) if is_ours else error
         return False
 
     # Defences

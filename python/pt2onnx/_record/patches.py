@@ -26,10 +26,22 @@ def _is_in_encoder() -> bool:
     return current_tape() is None and bool(sys._getframe(3).f_code is torch.nn.TransformerEncoder.forward.__code__)
 
 
+def _as_script(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Told of an export, TorchScript would run the Python that it was made from."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with replaced(torch.compiler.is_exporting, lambda: False):
+            return original(*args, **kwargs)
+
+    return call
+
+
 @contextlib.contextmanager
 def announced() -> Iterator[None]:
     """Tells libraries that an export is running, so that they take the paths that hold for all inputs."""
     with contextlib.ExitStack() as stack:
+        for kind in (torch.ScriptMethod, torch.jit.ScriptFunction):
+            stack.enter_context(attribute_set(kind, "__call__", _as_script(kind.__call__)))
         stack.enter_context(replaced(torch.compiler.is_compiling, lambda: not _is_in_encoder()))
         stack.enter_context(replaced(torch.compiler.is_exporting, lambda: True))
         # Eagerly, these would have Dynamo compile their arguments.

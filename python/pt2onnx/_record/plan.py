@@ -32,6 +32,8 @@ class Plan:
     has_symbolic_sizes: bool = False
     #: Whether the axes have the ranges, and the ties between them, that the user declared.
     uses_declarations: bool = False
+    #: Whether the inputs are not the example's. A side that fails on those is no reason to change the plan.
+    has_other_inputs: bool = False
     #: Operators that the compiler lacks.
     decomposed: set[str] = field(default_factory=set)
     #: Operators, with their lines, whose numbers the compiler has to know.

@@ -30,7 +30,7 @@ def _follow_pin(plan: Plan, guard: Guard) -> bool:
 
 def _follow_branch(plan: Plan, guard: Guard) -> bool:
     site = guard.stack[0]
-    if widening.is_loop_test(site):
+    if widening.is_loop_test(site) and site not in plan.loops:  # Once it is a loop, this is whether it has returned.
         return widening.convert_loop(plan, site)
     if site in plan.abandoned:
         return False

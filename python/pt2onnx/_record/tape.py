@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import threading
@@ -28,7 +29,7 @@ _FOLLOWED = os.path.join(_PACKAGE, "_record", "plain_python.py")
 _PLUMBING = [
     os.path.join(_TORCH, *name.split("/"))
     for name in ("overrides.py", "nn/modules/container.py", "nn/modules/module.py", "utils/_contextlib.py", "_ops.py")
-]
+] + [contextlib.__file__]
 
 
 class Level(IntEnum):
@@ -75,6 +76,10 @@ class _Origins(dict[CodeType, int]):
         return origin
 
 
+def is_pytorchs(site: Site) -> bool:
+    return site.file.startswith(_TORCH)
+
+
 _current = threading.local()
 
 
@@ -99,7 +104,7 @@ class Tape:
         self.fork: Any = None  #: The innermost region being run.
         self.loop_depth = 0
         self.open_loop: Site | None = None  #: The innermost loop that is being recorded as one.
-        self.pending_break: Any = None  #: Whether its round was left by `break`, where that is symbolic.
+        self.pending_break: Any = None  #: How its round was left, where that is symbolic.
         self.is_forced = False  #: Whether the run is on a side that the example does not take.
         self.limit = _MOST_STATEMENTS
         self.aliases: dict[Variable, Variable] = {}

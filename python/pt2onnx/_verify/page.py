@@ -137,6 +137,7 @@ def _contents(report: Report, weights: Mapping[str, torch.Tensor]) -> list[str]:
         _table(title, ("Name", "Type"), [(port.name, str(port).removeprefix(f"{port.name}: ")) for port in listed])
         for title, listed in (("Inputs", report.inputs), ("Outputs", report.outputs))
     ]
+    weights = {name: value for name, value in weights.items() if hasattr(value, "nbytes")}  # State may be numbers.
     largest = sorted(weights.items(), key=lambda item: -item[1].nbytes)[:_LISTED_WEIGHTS]
     rows = [
         (name, f"{dtype_name(tensor.dtype)}{list(tensor.shape)}", _bytes(tensor.nbytes)) for name, tensor in largest

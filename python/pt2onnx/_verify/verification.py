@@ -149,8 +149,8 @@ def _explain(trial: Trial, layers: Sequence[Layer], example_agrees: bool) -> Dia
         )
     if example_agrees:
         advice = (
-            "the capture probably took a value or a size from the example for a constant: look for .item(), int(), "
-            "len(), NumPy, or an `if` on a tensor"
+            "rounding errors may add up, or the capture took a value or a size from the example for a constant: look "
+            "for NumPy, or for what the model keeps outside itself"
         )
     else:
         advice = "the ONNX file may be from another model or other weights, or rounding errors may add up"

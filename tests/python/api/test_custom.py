@@ -12,8 +12,8 @@ from torch.onnx import symbolic_helper
 
 import pt2onnx
 from harness import Written, assert_same, run_cli
+from harness.api import each_capture
 
-both_captures = pytest.mark.parametrize("dynamo", [True, False], ids=["export", "trace"])
 X, OTHER = torch.linspace(-2, 2, 6).reshape(2, 3), torch.linspace(-1, 3, 15).reshape(5, 3)
 DYNAMIC = {"dynamic_axes": {"x": {0: "n"}}}
 
@@ -54,23 +54,23 @@ def agrees(model, **keywords):
     return program
 
 
-@both_captures
-def test_symbolic_functions(register, dynamo):
+@each_capture
+def test_symbolic_functions(register, way):
     @symbolic_helper.parse_args("v", "f")
     def contrib(g, x, alpha):
         return g.op("com.microsoft::QuickGelu", x, alpha_f=alpha).setType(x.type())
 
     register("mylib::swish", lambda g, x, alpha: g.op("Mul", x, g.op("Sigmoid", g.op("Mul", x, alpha))), 9)
     register("mylib::swish", contrib, 18)
-    assert "Sigmoid" in agrees(Calls(), opset_version=17, dynamo=dynamo).report.nodes
-    program = agrees(Calls(), dynamo=dynamo)
+    assert "Sigmoid" in agrees(Calls(), opset_version=17, **way).report.nodes
+    program = agrees(Calls(), **way)
     assert "QuickGelu" in program.report.nodes and program.report.outputs[0].shape == ("3*n",)
 
 
-@both_captures
-def test_replacing_a_builtin_with_nodes_of_unknown_type(register, dynamo):
+@each_capture
+def test_replacing_a_builtin_with_nodes_of_unknown_type(register, way):
     register("::gelu", lambda g, x, approximate: g.op("Neg", g.op("Neg", g.op("com.microsoft::Gelu", x))), 1)
-    model = agrees(Calls(nn.functional.gelu), dynamo=dynamo).model_proto
+    model = agrees(Calls(nn.functional.gelu), **way).model_proto
     assert {entry.domain: entry.version for entry in model.opset_import} == {"": 20, "com.microsoft": 1}
 
 
@@ -100,13 +100,13 @@ class Plain(torch.autograd.Function):
         return x.round()
 
 
-@both_captures
+@each_capture
 @pytest.mark.filterwarnings("ignore::pt2onnx.ConversionWarning")
-def test_autograd_functions(dynamo):
+def test_autograd_functions(way):
     bound_early = ThroughNumpy.apply
-    assert "Max" in agrees(Calls(lambda x: Plain.apply(sum(bound_early(x, 0.5)) * 7.1)), dynamo=dynamo).report.nodes
+    assert "Max" in agrees(Calls(lambda x: Plain.apply(sum(bound_early(x, 0.5)) * 7.1)), **way).report.nodes
     with pytest.raises(pt2onnx.ConversionError, match="autograd_inlining"):
-        pt2onnx.export(Calls(Plain.apply), (X,), dynamo=dynamo, autograd_inlining=False)
+        pt2onnx.export(Calls(Plain.apply), (X,), **way, autograd_inlining=False)
 
 
 @script()
@@ -183,11 +183,11 @@ def run_through_pytorch(model, *inputs):
     return [torch.tensor(y) for y in onnx.reference.ReferenceEvaluator(model, new_ops=[ATen]).run(None, feeds)]
 
 
-@both_captures
-def test_aten_fallback(dynamo):
+@each_capture
+def test_aten_fallback(way):
     def fallback(model, x, kind="ONNX_ATEN_FALLBACK"):
         kind = getattr(torch.onnx.OperatorExportTypes, kind)
-        proto = pt2onnx.export(model, (x,), operator_export_type=kind, dynamo=dynamo).model_proto
+        proto = pt2onnx.export(model, (x,), operator_export_type=kind, **way).model_proto
         onnx.checker.check_model(proto, full_check=True)
         assert_same(run_through_pytorch(proto, x), model(x))
         return proto.graph

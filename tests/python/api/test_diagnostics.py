@@ -7,7 +7,6 @@ from torch import nn
 import pt2onnx
 from harness.capture import as_module
 from pt2onnx.__main__ import main
-from two_pytorches import HAS_TORCHSCRIPT
 
 X = torch.tensor([1.0, -2.0])
 
@@ -24,17 +23,25 @@ def raised(model, *args, **keywords):
     return {item.code for item in caught.value.diagnostics}
 
 
-def branches(x):
-    return x + 1 if x.sum() > 0 else x
-
-
 def test_a_model_that_cannot_be_captured():
-    assert "capture-failed" in raised(branches, X)
+    assert "capture-failed" in raised(lambda x: torch.tensor(list(x.numpy().tobytes())), X)
 
 
-@pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="it traces")
-def test_a_capture_that_falls_back():
-    assert "traced-instead" in warned(branches, X, fallback=True)
+def test_checks_that_are_left_out():
+    assert "unchecked" in warned(lambda x: x.sum() if x[0] > 0 else x, X, checks=False)
+
+
+def test_state_that_is_no_tensor():
+    class Remembers(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.seen = []
+
+        def forward(self, x):
+            self.seen.append(x)
+            return sum(self.seen)
+
+    assert "unpassable-state" in raised(Remembers(), X)
 
 
 def test_verification_that_fails():

@@ -14,9 +14,9 @@ from torch.export import Dim
 
 import pt2onnx
 from harness import ARCHIVES, ROOT, Written, assert_same
+from harness.api import each_capture
 from pt2onnx._capture.weights import spilled
 
-both_captures = pytest.mark.parametrize("dynamo", [True, False], ids=["export", "trace"])
 
 
 class Net(nn.Module):
@@ -42,12 +42,12 @@ def export_net(**keywords):
     return pt2onnx.export(Net().eval(), (torch.randn(2, 3, 5),), **keywords)
 
 
-@both_captures
-def test_names_and_dynamic_axes(dynamo, tmp_path):
+@each_capture
+def test_names_and_dynamic_axes(way, tmp_path):
     model, path = Net().eval(), tmp_path / "net.onnx"
     axes = {"in:0": {0: "batch", -1: "time"}, "out": {0: "rows"}}
     names = {"input_names": ["in:0"], "output_names": ["out"]}
-    program = pt2onnx.export(model, torch.randn(1, 3, 5), path, dynamic_axes=axes, dynamo=dynamo, **names)
+    program = pt2onnx.export(model, torch.randn(1, 3, 5), path, dynamic_axes=axes, **way, **names)
     assert ports(program) == ["in:0: float32[batch,3,time]", "out: float32[rows,4,time]"]
     assert "gain" in [item.name for item in program.model_proto.graph.initializer]
     x = torch.randn(3, 3, 7)
@@ -55,10 +55,10 @@ def test_names_and_dynamic_axes(dynamo, tmp_path):
     assert_same(program(x), model(x))
 
 
-@both_captures
-def test_keywords_and_nested_values(dynamo):
+@each_capture
+def test_keywords_and_nested_values(way):
     model, (a, b, mask) = Keywords(), torch.randn(3, 2, 4)
-    program = pt2onnx.export(model, ([a, a], {"mask": mask, "bias": b, "scale": 3}), dynamo=dynamo)
+    program = pt2onnx.export(model, ([a, a], {"bias": b, "mask": mask, "scale": 3}), **way)
     assert [port.partition(":")[0] for port in ports(program)] == [
         "parts_0",
         "parts_1",
@@ -85,19 +85,19 @@ def test_dynamic_shapes_take_strings_and_dims():
     assert_same(program(*args), Two()(*args))
 
 
-@both_captures
-def test_axes_with_one_name_are_equal_unless_the_example_differs(dynamo):
+@each_capture
+def test_axes_with_one_name_are_equal_unless_the_example_differs(way):
     class Join(nn.Module):
         def forward(self, *parts):
             return torch.cat(parts)
 
     with pytest.warns(pt2onnx.ConversionWarning, match="n_1"):
         args = (torch.ones(2), torch.ones(2), torch.ones(3))
-        program = pt2onnx.export(Join(), args, dynamic_shapes=(({0: "n"},) * 3,), dynamo=dynamo)
+        program = pt2onnx.export(Join(), args, dynamic_shapes=(({0: "n"},) * 3,), **way)
     assert ports(program)[:3] == ["parts_0: float32[n]", "parts_1: float32[n]", "parts_2: float32[n_1]"]
 
 
-def test_what_only_tracing_can_capture_is_traced():
+def test_scripted_and_quantized_submodules():
     x = torch.randn(2, 3)
     model = nn.Sequential(torch.jit.script(nn.Linear(3, 2)))
     assert_same(pt2onnx.export(model, x)(x), model(x))
@@ -109,8 +109,6 @@ def test_bad_dynamic_axes_are_errors():
         export_net(input_names=["input"], dynamic_axes={"imput": [0]})
     with pytest.raises(pt2onnx.BadInputError, match="has 3 axes"):
         export_net(dynamic_axes={"x": [3]})
-    with pytest.raises(pt2onnx.Error, match=r"fixed it at 3|specialized"):
-        export_net(dynamic_axes={"x": [1]})
     fixed = torch.export.export(Net().eval(), (torch.randn(2, 3, 5),))
     with pytest.raises(pt2onnx.BadInputError, match="fixed it at 2"):
         pt2onnx.export(fixed, dynamic_axes={"x": [0]})
@@ -139,8 +137,8 @@ def test_recurrent_layers_keep_a_dynamic_length(layer):
     assert_same(program(x), layer(x))
 
 
-@both_captures
-def test_the_model_is_left_as_it_was(dynamo):
+@each_capture
+def test_the_model_is_left_as_it_was(way):
     class Forgetful(Net):
         def forward(self, x):
             assert torch.onnx.is_in_onnx_export()
@@ -151,7 +149,7 @@ def test_the_model_is_left_as_it_was(dynamo):
     model.conv.eval()
     before = copy.deepcopy(model.state_dict())
     with pytest.warns(pt2onnx.ConversionWarning):
-        pt2onnx.export(model, (x,), dynamo=dynamo, training=torch.onnx.TrainingMode.TRAINING)
+        pt2onnx.export(model, (x,), **way, training=torch.onnx.TrainingMode.TRAINING)
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
     assert (model.training, model.conv.training, hasattr(model, "last")) == (True, False, False)
     assert not x.any() and not torch.onnx.is_in_onnx_export()
@@ -219,11 +217,9 @@ def test_a_failed_capture_says_what_to_try():
         def forward(self, x):
             return x if x.sum() > 0 else -x
 
-    with pytest.raises(pt2onnx.CaptureError, match=r"torch\.cond") as caught:
-        pt2onnx.export(Branches(), (torch.ones(2),))
+    with pytest.raises(pt2onnx.CaptureError, match="capture") as caught:
+        pt2onnx.export(Branches(), (torch.ones(2),), capture="torch.export")
     assert caught.value.diagnostics[0].file == __file__ and caught.value.__cause__
-    with pytest.warns(pt2onnx.ConversionWarning, match="traced"):
-        assert pt2onnx.export(Branches(), (torch.ones(2),), fallback=True).exported_program is None
 
 
 def test_only_the_missing_operator_is_decomposed():
@@ -281,13 +277,12 @@ def test_convert_does_not_import_torch(tmp_path):
     assert caught.value.diagnostics[0].code == "bad-file"
 
 
-@both_captures
-def test_names_may_have_any_characters(dynamo, tmp_path):
+def test_names_may_have_any_characters(tmp_path):
     layers = nn.Sequential()
     for name in ("größe 重み", 'a "quote"', "back\\slash"):
         layers.add_module(name, nn.Linear(4, 4))
     path, x = tmp_path / os.fsdecode(b"caf\xe9 au lait.onnx"), torch.randn(2, 4)
-    pt2onnx.export(layers, (x,), path, dynamo=dynamo, input_names=["entrée 1"])
+    pt2onnx.export(layers, (x,), path, input_names=["entrée 1"])
     written = Written(path.rename(tmp_path / "model.onnx"))
     assert {weight.name for weight in written.graph.initializer} == set(layers.state_dict())
     assert written.graph.input[0].name == "entrée 1"

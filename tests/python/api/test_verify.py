@@ -10,9 +10,10 @@ from torch import nn
 
 import pt2onnx
 from harness import ARCHIVES
+from harness.api import each_capture
 from pt2onnx.__main__ import main
+from two_pytorches import HAS_TORCHSCRIPT
 
-both_captures = pytest.mark.parametrize("dynamo", [True, False], ids=["export", "trace"])
 
 
 class Model(nn.Module):
@@ -25,9 +26,9 @@ class Model(nn.Module):
         return nn.functional.softsign(torch.asinh(3 * hidden)).sum(1)
 
 
-@both_captures
-def test_a_planted_wrong_lowering_is_named(dynamo, tmp_path, capsys):
-    keywords = {"dynamic_axes": {"x": {0: "batch"}}, "verify": True, "dynamo": dynamo}
+@each_capture
+def test_a_planted_wrong_lowering_is_named(way, tmp_path, capsys):
+    keywords = {"dynamic_axes": {"x": {0: "batch"}}, "verify": True, **way}
     pt2onnx.export(Model(), (torch.randn(2, 3),), **keywords)
     assert "batch=3:\n  output_0  ok" in capsys.readouterr().out
 
@@ -43,17 +44,10 @@ def test_a_planted_wrong_lowering_is_named(dynamo, tmp_path, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
-@pytest.mark.parametrize(
-    ("function", "inputs"),
-    [(lambda x: x + torch.from_numpy(x.numpy().max(0)), "other values"), (lambda x: x / len(x), "n=3")],
-)
-def test_values_baked_in_by_a_trace_are_found(function, inputs):
-    class Baked(nn.Module):
-        def forward(self, x):
-            return function(x)
-
-    with pytest.raises(pt2onnx.VerificationError, match=f"(?s)on {inputs}.*for a constant"):
-        pt2onnx.export(Baked(), (torch.randn(2, 3),), dynamic_axes={"x": {0: "n"}}, dynamo=False, verify=True)
+def test_a_trace_is_its_own_reference():
+    traced = torch.jit.trace(lambda x: x / len(x), torch.randn(2, 3))
+    program = pt2onnx.export(traced, (torch.randn(2, 3),), dynamic_axes={"x": {0: "n"}}, verify=True)
+    assert program(torch.ones(5, 3))[0].eq(0.5).all()
 
 
 def test_random_and_narrow_outputs_verify(capsys):
@@ -68,7 +62,7 @@ def test_random_and_narrow_outputs_verify(capsys):
 def test_a_narrowed_model_verifies(tmp_path):
     program = pt2onnx.export(Model(), (torch.randn(2, 3),), dtype=torch.float16, verify=True)
     assert program.report.inputs[0].dtype == "float16"
-    model, output = str(ARCHIVES / "torch-2.13" / "conv_bn.traced.pt"), str(tmp_path / "out.onnx")
+    model, output = str(ARCHIVES / "torch-2.13" / "conv_bn.pt2"), str(tmp_path / "out.onnx")
     pt2onnx.convert(model, output, dtype="float16")
     assert main(["verify", model, output, "--dtype", "float16"]) == 0
 
@@ -82,6 +76,8 @@ def test_the_report_is_one_page_and_keeps_names_as_text(tmp_path):
 
 @pytest.mark.parametrize("name", ["dynamic_batch.pt2", "derived_dims.pt2", "conv_bn.traced.pt", "control.scripted.pt"])
 def test_the_command_agrees(name, tmp_path, capsys):
+    if name.endswith(".pt") and not HAS_TORCHSCRIPT:
+        pytest.skip("this PyTorch cannot run TorchScript")
     model, output = str(ARCHIVES / "torch-2.13" / name), str(tmp_path / "out.onnx")
     pt2onnx.convert(model, output, inputs=["x:float32[n,3]", "steps:int64[]"] if "control" in name else None)
     assert main(["verify", model, output, "--json", "--report"]) == 0

@@ -16,7 +16,7 @@ from typing import Any
 from pt2onnx._capture.snapshot import UNBOUND, Change, set_contents
 from pt2onnx._record.agreement import Comparison
 from pt2onnx._record.flow import source, widening
-from pt2onnx._record.flow.merging import Merger, UnlikeError
+from pt2onnx._record.flow.merging import ANYTHING, Merger, UnlikeError
 from pt2onnx._record.flow.trial import Trial, replan_if_poisoned, snapshot_of
 from pt2onnx._record.operands import Rows
 from pt2onnx._record.plan import Replan, Site, Unfollowable
@@ -25,8 +25,9 @@ from pt2onnx._record.tape import Level, Tape
 
 #: How the body of a region was left: by "return", "break" or "continue", or "" at its end; and the value returned.
 Jump = tuple[str, Any]
-#: The jump of a round of a converted loop that may or may not have been its last. Its value is 1 or 0.
+#: The jump of a round of a converted loop that may or may not have been its last. Its value is that of `exit_of`.
 MAYBE_BREAK = "maybe break"
+EXITS = {"continue": 0, "break": 1, "return": 2}
 
 _ROOT = Site("", 0)
 _MOST_PATHS = 64
@@ -56,6 +57,12 @@ class _Outcome:
     changes: dict[int, Change] = field(default_factory=dict)
     jump: Jump = ("", None)
     stored: list[Any] = field(default_factory=list)
+
+
+def exit_of(jump: Jump) -> tuple[Any, Any]:
+    """How a round was left, as a number in EXITS that may be symbolic, and what it returned."""
+    kind, value = jump
+    return value if kind == MAYBE_BREAK else (EXITS[kind], value if kind == "return" else ANYTHING)
 
 
 def _is_the_models_own(error: BaseException) -> bool:
@@ -203,10 +210,9 @@ class _Fork:
     def _merge_jumps(self, merger: Merger, a: Jump, b: Jump) -> Jump:
         if a[0] == b[0]:
             return a[0], merger.merge(a[1], b[1])
-        flags = {"break": 1, "continue": 0}
-        if self._ending != "continue" or not {a[0], b[0]} <= {*flags, MAYBE_BREAK} or not self._is_in_open_loop():
+        if self._ending != "continue" or not self._is_in_open_loop():
             raise UnlikeError
-        return MAYBE_BREAK, merger.merge(flags.get(a[0], a[1]), flags.get(b[0], b[1]))
+        return MAYBE_BREAK, merger.merge(exit_of(a), exit_of(b))
 
     def _is_in_open_loop(self) -> bool:
         loop = widening.loop_around(self._sites[0], self._tape.plan)

@@ -15,8 +15,8 @@ from pt2onnx._capture.snapshot import UNBOUND, Change, Snapshot, contents_of, se
 from pt2onnx._capture.trees import parts_of
 from pt2onnx._record import planning
 from pt2onnx._record.agreement import Comparison
-from pt2onnx._record.flow.forks import MAYBE_BREAK, Jump
-from pt2onnx._record.flow.merging import UnlikeError, are_equal, kind_of, variable_for
+from pt2onnx._record.flow.forks import EXITS, Jump, exit_of
+from pt2onnx._record.flow.merging import ANYTHING, UnlikeError, are_equal, kind_of, placeholder_for, variable_for
 from pt2onnx._record.flow.trial import Trial, replan_if_poisoned, snapshot_of
 from pt2onnx._record.numbers import extreme, is_live, new_number
 from pt2onnx._record.operands import Operands, Rows, Unrecorded, plain
@@ -97,6 +97,10 @@ class _Loop:
         self._local: dict[int, tuple[Any, str]] = {}  #: Cells that hold nothing from one round to the next.
         self._index, self._goes_on = tape.new_variable(), tape.new_variable()
         self._breaks = False
+        self._returned = [0, ANYTHING]  #: Whether a round has returned, and what. It is carried as the model's lists are.
+
+    def _snapshot(self) -> Snapshot:
+        return snapshot_of(*self._rounds.functions, also=self._returned)
 
     def _retry(self, *, peels: bool = True) -> NoReturn:
         """With one more round before the loop, which gives its variables their kinds; or else not as a loop."""
@@ -134,10 +138,10 @@ class _Loop:
         tape = self._tape
         self._take_over()
         index = new_number(tape, position, DATA, self._index)
-        kind, value = self._rounds.step(index) or ("continue", None)
-        if kind == "return":
-            raise UnlikeError
-        broke = value if kind == MAYBE_BREAK else int(kind == "break")
+        way, result = exit_of(self._rounds.step(index) or ("continue", None))
+        broke = way
+        if result is not ANYTHING:
+            broke, self._returned[:] = extreme("min", way, 1), (way // EXITS["return"], result)
         self._breaks |= is_live(broke) or broke == 1
         goes_on: Any = 1
         if self._breaks or self._rounds.test:
@@ -165,6 +169,10 @@ class _Loop:
                     or are_equal(before[key], after[key])
                 ):
                     continue
+                if before[key] is ANYTHING:
+                    set_slot(holder, key, placeholder_for(after[key]))
+                    count = -1
+                    continue
                 if _has_grown(before[key], after[key]):
                     self._open_list(snapshot, before[key])
                     count = -1
@@ -190,10 +198,12 @@ class _Loop:
     def _find_carried(self, first: int) -> None:
         tape = self._tape
         for _ in range(_MOST_TRIALS):
-            snapshot, trial = snapshot_of(*self._rounds.functions), Trial()
+            snapshot, trial = self._snapshot(), Trial()
             trial.run(tape, snapshot, lambda: self._round(first))
             if trial.error:
                 replan_if_poisoned(tape, trial.error)
+                if tape.plan.has_other_inputs:
+                    raise trial.error
                 raise UnlikeError
             if len(trial.stored) > len(tape.stored):
                 raise UnlikeError
@@ -211,10 +221,10 @@ class _Loop:
         tape = self._tape
         if not has_round:  # The body is recorded all the same, as a side that the example does not take.
             trial = Trial()
-            trial.run(tape, snapshot_of(*self._rounds.functions), lambda: self._round(first))
+            trial.run(tape, self._snapshot(), lambda: self._round(first))
             return trial.statements
         outer, body = tape.block, None
-        snapshot = snapshot_of(*self._rounds.functions)
+        snapshot = self._snapshot()
         try:
             position, count = first, plain(self._rounds.count)
             while has_round:
@@ -230,7 +240,7 @@ class _Loop:
                 raise UnlikeError
         return body or []
 
-    def run(self, first: int) -> None:
+    def run(self, first: int) -> Jump:
         tape, rounds = self._tape, self._rounds
         goes_on = _goes_on(rounds, first, 0)
         outer = tape.loop_depth, tape.open_loop, tape.scope, tape.is_forced
@@ -251,12 +261,13 @@ class _Loop:
         self._take_over()
         if self._breaks or rounds.test:
             tape.block.append(Compound("while", self._goes_on, body, tape.position()))
-            return
+            return ("return", self._returned[1]) if self._returned[0] else ("", None)
         counter = tape.new_variable()
         tape.emit("operator::add", [counter, first], self._index)
         body.insert(0, tape.block.pop())
         count = Operands(tape).of(extreme("max", rounds.count - first, 0))
         tape.block.append(Compound("for", count, body, tape.position(), index=counter))
+        return "", None
 
 
 def run_loop(tape: Tape, rounds: Rounds, site: Site) -> Jump:
@@ -267,5 +278,4 @@ def run_loop(tape: Tape, rounds: Rounds, site: Site) -> Jump:
         kind, value = (rounds.step(position) or ("continue", None)) if has_round else ("break", None)
         if kind != "continue":
             return (kind, value) if kind == "return" else ("", None)
-    _Loop(tape, rounds, site).run(peeled)
-    return "", None
+    return _Loop(tape, rounds, site).run(peeled)

@@ -7,12 +7,16 @@ from typing import Any
 import torch
 
 from pt2onnx._capture.snapshot import UNBOUND, Snapshot
-from pt2onnx._capture.trees import parts_of
-from pt2onnx._record.operands import Operands, Rows, Unrecorded, stand_in
+from pt2onnx._capture.trees import map_leaves, parts_of
+from pt2onnx._record.operands import Operands, Rows, Unrecorded, plain, stand_in
 from pt2onnx._record.program import Statement
 from pt2onnx._record.tape import Level, Tape
 
 _PLAIN = (bool, str, bytes, complex, torch.dtype, torch.device, type(None))
+
+
+#: A value that nothing will read, such as the result of a round that did not return.
+ANYTHING: Any = object()
 
 
 class UnlikeError(Exception):
@@ -40,6 +44,18 @@ def variable_for(tape: Tape, value: Any, variable: Any, level: Level) -> Any:
     return Rows(tape, variable, list.copy(value)) if type(value) is Rows else stand_in(tape, value, variable, level)
 
 
+def placeholder_for(value: Any) -> Any:
+    """Constants of the same kinds, to stand where ANYTHING does."""
+
+    def constant(leaf: Any) -> Any:
+        if type(leaf) is Rows:
+            raise UnlikeError
+        return torch.zeros_like(leaf) if isinstance(leaf, torch.Tensor) else plain(leaf)
+
+    with Unrecorded():
+        return map_leaves(value, constant)
+
+
 class Merger:
     """Each value is the first side's, under a variable that both sides assign."""
 
@@ -52,6 +68,8 @@ class Merger:
     def merge(self, a: Any, b: Any) -> Any:
         if are_equal(a, b):
             return a
+        if a is ANYTHING or b is ANYTHING:
+            return self.merge(placeholder_for(b), b) if a is ANYTHING else self.merge(a, placeholder_for(a))
         if (id(a), id(b)) not in self._merged:
             self._merged[id(a), id(b)] = (self._merge(a, b), a, b)
         return self._merged[id(a), id(b)][0]

@@ -67,7 +67,7 @@ class Rewriting:
         whole = source.tree_of(file)
         # How a call is compiled depends on what its module imports.
         imports = [n for n in source.own_nodes(whole.body) if isinstance(n, ast.Import | ast.ImportFrom)]
-        wanted = [node for node in whole.body if any(node.lineno <= line <= (node.end_lineno or 0) for line in lines)]
+        wanted = [node for node in whole.body if any(source.covers(node, line) for line in lines)]
         imports = [node for node in imports if getattr(node, "module", "") != "__future__"]
         tree = ast.Module([*imports, *copy.deepcopy(wanted)], [])
         flags = 0

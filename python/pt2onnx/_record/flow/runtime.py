@@ -16,7 +16,7 @@ from pt2onnx._record.flow.forks import MAYBE_BREAK, Jump
 from pt2onnx._record.flow.keys import keyed
 from pt2onnx._record.flow.loops import Rounds, run_loop
 from pt2onnx._record.numbers import is_live
-from pt2onnx._record.operands import Rows
+from pt2onnx._record.operands import Rows, Unrecorded, stand_in
 from pt2onnx._record.plan import Site
 from pt2onnx._record.queries import number_in
 from pt2onnx._record.tape import current_tape
@@ -61,9 +61,20 @@ class _Counted:
         return self._plain()[index]
 
 
+def _with_a_row(tensor: torch.Tensor) -> Any:
+    """The body of a loop is recorded even if the example has no rows for it, so it gets one of zeros."""
+    tape = current_tape()
+    with Unrecorded():
+        if tape is None or tensor.shape[0]:
+            return tensor
+        traced = tape.traced(tensor)
+        padded = tensor.new_zeros(1, *tensor.shape[1:])
+        return stand_in(tape, padded, traced.variable, tape.level_of(tensor, traced))
+
+
 def _counted(items: Any, *, even_if_fixed: bool = False) -> _Counted | None:
     if isinstance(items, torch.Tensor) and items.dim() and (even_if_fixed or is_live(items.shape[0])):
-        return _Counted(items.shape[0], items.__getitem__, lambda: items)
+        return _Counted(items.shape[0], _with_a_row(items).__getitem__, lambda: items)
     if type(items) is Rows:
         return _Counted(items.count_now(), items.__getitem__, lambda: items)
     if type(items) is range and even_if_fixed:

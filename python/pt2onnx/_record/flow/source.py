@@ -36,8 +36,8 @@ def tree_of(file: str) -> ast.Module:
     return _parsed(text_of(file))
 
 
-def _covers(node: Any, line: int) -> bool:
-    first = node.pattern if isinstance(node, ast.match_case) else node
+def covers(node: Any, line: int) -> bool:
+    first = node.pattern if isinstance(node, ast.match_case) else (getattr(node, "decorator_list", None) or [node])[0]
     last = node.body[-1] if isinstance(node, ast.match_case) else node
     return bool(first.lineno <= line <= last.end_lineno)
 
@@ -54,8 +54,8 @@ def path_to(tree: ast.Module, line: int) -> list[Any]:
     path: list[Any] = []
     node: Any = tree
     while True:
-        children = (child for name in _BLOCKS for child in getattr(node, name, ()) if _covers(child, line))
-        is_in_header = isinstance(node, (ast.If, *LOOPS)) and any(_covers(part, line) for part in header_of(node))
+        children = (child for name in _BLOCKS for child in getattr(node, name, ()) if covers(child, line))
+        is_in_header = isinstance(node, (ast.If, *LOOPS)) and any(covers(part, line) for part in header_of(node))
         node = None if is_in_header else next(children, None)
         if node is None:
             return path
@@ -64,7 +64,7 @@ def path_to(tree: ast.Module, line: int) -> list[Any]:
 
 def lambdas_at(statement: ast.AST, line: int) -> list[ast.Lambda]:
     nodes = (node for part in header_of(statement) for node in ast.walk(part))
-    return [node for node in nodes if isinstance(node, ast.Lambda) and _covers(node.body, line)]
+    return [node for node in nodes if isinstance(node, ast.Lambda) and covers(node.body, line)]
 
 
 def within_function(path: list[Any]) -> list[Any]:

@@ -22,9 +22,9 @@ def _global_names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*map(_global_names, inner))
 
 
-def snapshot_of(*functions: Any) -> Snapshot:
+def snapshot_of(*functions: Any, also: Any = None) -> Snapshot:
     """Of all that the functions can reach: their variables, and the globals that they name."""
-    roots = [("", function) for function in functions]
+    roots = [("", function) for function in (*functions, also)]
     for function in functions:
         names = _global_names(function.__code__) & function.__globals__.keys()
         roots += [(name, function.__globals__[name]) for name in sorted(names)]
