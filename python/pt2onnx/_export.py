@@ -140,13 +140,14 @@ def export(
     lowerings.add_registered()
     add_translations(custom_translation_table or {}, lowerings)
     if isinstance(model, getattr(torch.onnx, "ExportableModule", ())):
+        own: Any = model
         if not kwargs and isinstance(args, tuple) and not args:
-            args, kwargs = model.example_arguments()
-        dynamic_shapes = model.dynamic_shapes() if dynamic_shapes is None and not dynamic_axes else dynamic_shapes
-        input_names = model.input_names() if input_names is None else input_names
-        options.output_names = options.output_names or names(model.output_names(), "output_names")
+            args, kwargs = own.example_arguments()
+        dynamic_shapes = own.dynamic_shapes() if dynamic_shapes is None and not dynamic_axes else dynamic_shapes
+        input_names = own.input_names() if input_names is None else input_names
+        options.output_names = options.output_names or names(own.output_names(), "output_names")
     given = (names(input_names, "input_names"), dynamic_axes, dynamic_shapes, dynamo is not False, training)
-    request = Request(args, kwargs, *given, autograd_inlining, capture, examples)
+    request = Request(args, kwargs, *given, autograd_inlining, capture, examples, fallback)
     stem = os.path.splitext(os.path.basename(f))[0] if isinstance(f, str | os.PathLike) else "model"
     log = _Log(bool(verbose))
 

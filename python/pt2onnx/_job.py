@@ -46,6 +46,7 @@ class Request:
     autograd_inlining: bool
     capture: str
     examples: Sequence[Any]
+    fallback: bool
 
 
 def _capture(name: str) -> Capture:
@@ -143,10 +144,10 @@ class Job:
             try:
                 return _capture(name).convert(self.task)
             except CaptureError as error:
-                if not error._may_be_exportable:
-                    raise
-                with contextlib.suppress(ConversionError, ValueError):
-                    return _capture("torch.export").convert(self.task)
+                may_record = is_module and name != "record" and self._request.fallback
+                if may_record or error._may_be_exportable:
+                    with contextlib.suppress(ConversionError, ValueError):
+                        return _capture("record" if may_record else "torch.export").convert(self.task)
                 raise
 
     def exported_program(self, conversion: Conversion) -> ExportedProgram | None:

@@ -75,7 +75,7 @@ class _Script:
         self._module = module._c
         attributes = torch._C._jit_debug_module_iterators(module._c)["named_attributes"]  # type: ignore[attr-defined]
         weights = {name for name, _ in module.named_parameters(recurse=False)}
-        plain = torch.Tensor | int | float | list | tuple | dict | None
+        plain = (torch.Tensor, int, float, list, tuple, dict, type(None))
         self._values = {name: value for name, value in attributes if name not in weights and isinstance(value, plain)}
         self._copies = [(value, value.clone()) for value in self._values.values() if type(value) is torch.Tensor]
 

@@ -59,7 +59,7 @@ class Lender:
         return _core.LiveTensor(name, dtype_name(tensor.dtype), *view, storage.data_ptr(), storage.nbytes(), storage)
 
     def lend(self, value: Any, name: str = "") -> Any:
-        """A quantized tensor becomes a tuple of its integers and their parameters; the state of a packed weight a list."""
+        """A quantized tensor becomes a tuple of its integers and their parameters; a packed weight's state a list."""
         if isinstance(value, list | tuple):
             return [self.lend(item) for item in value]
         if not isinstance(value, torch.Tensor):

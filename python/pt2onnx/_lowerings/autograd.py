@@ -123,7 +123,7 @@ def as_operators(lowerings: Lowerings) -> Handler:
     return handle
 
 
-def _subclasses(kind: type) -> Iterator[type]:
+def _subclasses(kind: Any) -> Iterator[type]:
     for child in kind.__subclasses__():
         yield child
         yield from _subclasses(child)

@@ -12,6 +12,8 @@ import torch
 from pt2onnx._record.operands import Unrecorded
 from pt2onnx._record.program import GUARD, Call, Compound, Program, Statement, Variable
 
+_PLACEHOLDER = "_pt2onnx_placeholder"
+
 
 @dataclass
 class Parting:
@@ -23,8 +25,16 @@ class Parting:
     is_at_guard: bool = False
 
 
+def as_placeholder(tensor: torch.Tensor) -> torch.Tensor:
+    """Marks a constant that nothing reads, and whose sizes may therefore follow the example."""
+    vars(tensor)[_PLACEHOLDER] = True
+    return tensor
+
+
 def same_constant(a: Any, b: Any) -> bool:
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
+        if _PLACEHOLDER in vars(a) and _PLACEHOLDER in vars(b):
+            return (a.dtype, a.dim()) == (b.dtype, b.dim())
         if a is b or (a.dtype, a.shape, a.device) != (b.dtype, b.shape, b.device):
             return a is b
         return torch.equal(a, b) or bool(((a == b) | (a.isnan() & b.isnan())).all())
@@ -51,7 +61,7 @@ class Comparison:
             return bool(a == b or (a != a and b != b))
         a, b = self._resolve(a), self._resolve(b)
         if b in self.twins:
-            return self.twins[b] == a
+            return bool(self.twins[b] == a)
         first, second = self._constants[0].get(a), self._constants[1].get(b)
         if first and second:
             with Unrecorded():

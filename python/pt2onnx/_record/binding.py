@@ -130,14 +130,19 @@ def kind_of(value: Any) -> Any:
     """All that decides which parameters a value fits. For a list that is the set of its items' kinds."""
     if isinstance(value, list | tuple):
         return frozenset(map(_kind_of_type, map(type, list.copy(value) if isinstance(value, list) else value)))
-    return _kind_of_type(type(value))
+    kind: type = type(value)
+    return _kind_of_type(kind)
 
 
 def _fits(kind: Any, parameter: Parameter, overload: Overload, converts: bool) -> bool:
     if kind == "NoneType":
         return parameter.is_optional or (parameter.is_keyword_only and parameter.has_default)
     if parameter.base not in _EXACT:
-        return not overload.name.startswith("aten::") or kind in ("ScriptObject", frozenset(["ScriptObject"]), parameter.base)
+        return not overload.name.startswith("aten::") or kind in (
+            "ScriptObject",
+            frozenset(["ScriptObject"]),
+            parameter.base,
+        )
     wraps = parameter.base == "Tensor" and overload.short_name.rstrip("_") in _WRAP_NUMBERS
     accepted = _EXACT[parameter.base] + (_CONVERTED.get(parameter.base, ()) if converts or wraps else ())
     if isinstance(kind, frozenset):

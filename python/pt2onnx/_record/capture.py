@@ -167,7 +167,7 @@ class _Search:
             for name, leaf in slot.leaves(slot.value):
                 sizes = program.state[name]
                 weights[name] = leaf.new_zeros([max(size, 0) for size in sizes]) if -1 in sizes else leaf
-        names = [(name, None, []) for name in self._task.input_names]
+        names: list[Any] = [(name, None, []) for name in self._task.input_names]
         borrowed = [item.value for item in program.constants if isinstance(item.value, torch.Tensor)]
         source_ = _core.Source.recorded(program)
         return Captured(
@@ -178,7 +178,7 @@ class _Search:
             weights=weights,
             written=self._recorder.written,
             borrowed=borrowed,
-        )  # type: ignore[arg-type]
+        )
 
     def _compile(self, recording: Recording) -> Conversion | None:
         """None if the plan has changed."""
@@ -246,7 +246,7 @@ class _Search:
         with _without_leftovers():
             if all_agree(self._record_example().results, self._recorder.run_plainly(self._inputs)):
                 return
-        advice = "look for code that asks for the type of a size, draws from Python's or NumPy's random numbers, or keeps a global"
+        advice = "look for code that asks for a size's type, uses Python's or NumPy's random numbers, or keeps a global"
         raise _lost("the model computes something else when it is recorded than when it is not", advice, ("", 0))
 
     def _parting(self, first: Recording, second: Recording) -> Parting | None:

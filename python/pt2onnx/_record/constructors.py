@@ -35,19 +35,20 @@ def _is_computed(data: Any) -> bool:
 
 
 def _assembled(operators: Operators, data: Any, like: torch.Tensor, rank: int) -> Any:
-    options = {"dtype": like.dtype, "device": like.device}
+    options: dict[str, Any] = {"dtype": like.dtype, "device": like.device}
     if not _is_computed(data):
         with Unrecorded():
-            constant = torch.tensor(plain(data), **options)  # type: ignore[arg-type]
+            constant = torch.tensor(plain(data), **options)
         return operators.born(constant)
     if isinstance(data, torch.Tensor):
         return operators.call("to", data if rank else operators.call("reshape", data, []), **options)
     if type(data) is Rows and rank == 1 and not any(isinstance(item, torch.Tensor) for item in plain(data)):
         tape, operands = operators.tape, [data.variable, c10_number(like.dtype)]
-        tape.block.append(Call("aten::tensor", None, operands, ("", "dtype"), tape.new_variable(), tape.position()))
+        variable = tape.new_variable()
+        tape.block.append(Call("aten::tensor", None, operands, ("", "dtype"), variable, tape.position()))
         with Unrecorded():
             tensor = torch.tensor(plain(data), **options)
-        tape.bind(tensor, tape.block[-1].targets, DATA)
+        tape.bind(tensor, variable, DATA)
         return tensor
     if not rank:
         return operators.call("scalar_tensor", data, **options)
@@ -77,7 +78,7 @@ def cast(operators: Operators, function: Any, args: Any, kwargs: dict[str, Any])
 def to(operators: Operators, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """`to`, `type`, `cpu` and `cuda`. An empty tensor shows what they would do."""
     tensor = args[0]
-    options = {key: kwargs[key] for key in ("memory_format", "copy") if kwargs.get(key) is not None}
+    options: dict[str, Any] = {key: kwargs[key] for key in ("memory_format", "copy") if kwargs.get(key) is not None}
     with Unrecorded():
         trial = function(tensor.new_empty(0), *args[1:], **{k: v for k, v in kwargs.items() if k != "memory_format"})
         if function.__name__ == "to" and [arg for arg in args[1:] if type(arg) is bool][1:] == [True]:

@@ -66,7 +66,7 @@ class Scripts:
         if key not in self._positions:
             path = os.path.join(self._folder, f"part{len(self.paths)}.pt")
             try:
-                (script.owner if isinstance(script, torch.ScriptMethod) else script).save(path)
+                getattr(script, "owner", script).save(path)
             except RuntimeError as error:
                 raise Unfollowable(f"PyTorch cannot save a part of the model that is TorchScript: {error}") from None
             self._positions[key] = len(self.paths)

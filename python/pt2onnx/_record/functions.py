@@ -191,7 +191,8 @@ def _only_dense(handler: Handler) -> Handler:
 def _handler_of(function: Any) -> Handler:
     if isinstance(function, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
         is_one = isinstance(function, torch._ops.OpOverload)
-        qualified = function._schema.name if is_one else function._qualified_op_name
+        packet: Any = function.overloadpacket if is_one else function
+        qualified: str = packet._qualified_op_name
         if qualified.startswith("profiler::"):
             return queries.answer
         if "prepack" in qualified or "unpack" in qualified.partition("quantized::")[2]:

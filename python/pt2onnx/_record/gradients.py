@@ -165,7 +165,7 @@ _RULES: dict[str, dict[str, Rule]] = {
             _spread(g, self, dim, keepdim) * y.numel() / self.numel()
         )
     },
-    **dict.fromkeys(("norm", "linalg_norm", "linalg_vector_norm"), {"self": _norm}),
+    **{name: {"self": _norm} for name in ("norm", "linalg_norm", "linalg_vector_norm")},
     "softmax": {"self": lambda g, y, dim, **_: y * (g - (g * y).sum(dim, keepdim=True))},
     "log_softmax": {"self": lambda g, y, dim, **_: g - y.exp() * g.sum(dim, keepdim=True)},
     "layer_norm": {"input": _layer_norm},

@@ -74,7 +74,7 @@ class Number:
         return _KnownNode(self.pinned())
 
     def __bool__(self) -> bool:
-        return bool(self != 0)
+        return bool(operator.ne(self, 0))
 
     def __int__(self) -> int:
         return int(apply("trunc", math.trunc, self).pinned() if is_live(self) else self.value)
@@ -135,7 +135,7 @@ class Number:
         return getattr(function, method)(*(arg.pinned() if isinstance(arg, Number) else arg for arg in args), **kwargs)
 
 
-class Size(Number, torch.SymInt):  # type: ignore[misc]
+class Size(Number, torch.SymInt):  # type: ignore[misc, override]
     __class__: Any = int  # So `isinstance(size, int)` holds.
 
     def __index__(self) -> int:
@@ -145,7 +145,7 @@ class Size(Number, torch.SymInt):  # type: ignore[misc]
         return int(self.pinned().bit_length())
 
 
-class Real(Number, torch.SymFloat):  # type: ignore[misc]
+class Real(Number, torch.SymFloat):  # type: ignore[misc, override]
     __class__: Any = float
 
     def is_integer(self) -> bool:

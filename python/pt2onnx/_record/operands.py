@@ -63,7 +63,7 @@ class Rows(list[Any]):
         return (self[index] for index in range(self.__len__()))
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self.__iter__()))
+        return iter([*self][::-1])
 
     def __getitem__(self, index: Any) -> Any:
         if self.tape is not current_tape():
@@ -111,7 +111,7 @@ class Rows(list[Any]):
         for item in items:
             self.append(item)
 
-    def __iadd__(self, items: Any) -> Rows:  # type: ignore[misc]
+    def __iadd__(self, items: Any) -> Rows:
         self.extend(items)
         return self
 
@@ -136,7 +136,9 @@ def _refuse_on_rows(name: str) -> None:
     setattr(Rows, name, method)
 
 
-for _name in "remove clear sort copy index count __delitem__ __contains__ __mul__ __rmul__ __imul__ __eq__ __ne__".split():
+for (
+    _name
+) in "remove clear sort copy index count __delitem__ __contains__ __mul__ __rmul__ __imul__ __eq__ __ne__".split():
     _refuse_on_rows(_name)
 
 
@@ -244,5 +246,5 @@ class Operands:
         if isinstance(value, str):
             return str.__str__(value)
         if isinstance(value, numbers.Number) or type(value).__name__ in ("bool", "bool_"):
-            return value.item() if hasattr(value, "item") else int(value) if isinstance(value, int) else float(value)  # type: ignore[arg-type]
+            return value.item() if hasattr(value, "item") else int(value) if isinstance(value, int) else float(value)
         raise Unfollowable(f"an operator is given a {type(value).__name__}, which ONNX cannot express")

@@ -46,7 +46,7 @@ class _Tripwire(TorchDispatchMode):
     """Sees the operators that run outside any recorded call. There, sizes are plain numbers."""
 
     def __init__(self, operators: Operators) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._operators = operators
 
     @classmethod
@@ -326,5 +326,5 @@ def refuse_escape(tape: Tape, tensor: torch.Tensor, where: str) -> None:
     if tape.level_of(tensor, tape.traced(tensor)):
         raise Unfollowable(
             f"values that depend on the inputs leave PyTorch through {where}",
-            "compute with PyTorch's operators instead, or wrap that part in an autograd.Function with a `symbolic` method",
+            "use PyTorch's operators instead, or wrap that part in an autograd.Function with a `symbolic` method",
         )

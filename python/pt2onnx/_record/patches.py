@@ -81,7 +81,7 @@ def _aliasing(original: Callable[..., Any], position: int) -> Callable[..., Any]
 
 
 def _in_module(paths: dict[int, str]) -> Callable[..., Any]:
-    original = torch.nn.Module._call_impl
+    original: Callable[..., Any] = torch.nn.Module._call_impl
 
     def call(module: Any, *args: Any, **kwargs: Any) -> Any:
         tape = current_tape()

@@ -138,4 +138,4 @@ def drop_unused_copies(program: Program) -> None:
                 prune(statement.otherwise)
 
     prune(program.body)
-    program.constants = [item for item in program.constants if item.variable in used]
+    program.constants = [item for item in program.constants if item.variable in used or item.name in program.state]

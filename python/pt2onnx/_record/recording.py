@@ -83,7 +83,7 @@ class Recorder:
     def call(self, inputs: list[Any]) -> list[Any]:
         """Within a session."""
         result = self.task.example.with_inputs(self.is_input, cloned(inputs)).call(self.task.model)
-        return cloned(results_in(result))
+        return list(cloned(results_in(result)))
 
     def run_plainly(self, inputs: list[Any]) -> list[Any]:
         with (

@@ -82,8 +82,8 @@ def sizes_of(slots: list[Slot]) -> dict[str, list[int]]:
             sizes[name] = list(getattr(leaf, "shape", ()))
             first = firsts.get(name)
             if first is None or _is_placeholder(first):
-                same_rank = first is not None and first.dim() == leaf.dim()
-                for axis in [axis for axis, size in enumerate(first.shape) if not size] if same_rank else [0]:
+                shape = first.shape if first is not None and first.dim() == leaf.dim() else (0,)
+                for axis in [axis for axis, size in enumerate(shape) if not size]:
                     sizes[name][axis] = -1
     return sizes
 

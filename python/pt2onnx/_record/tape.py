@@ -16,6 +16,7 @@ from typing import Any
 import torch
 
 from pt2onnx._capture.journal import Journal
+from pt2onnx._capture.snapshot import Snapshot
 from pt2onnx._record.plan import Plan, Site, Unfollowable
 from pt2onnx._record.program import COPY, GUARD, Call, Constant, Place, Program, Statement, Type, Variable
 from pt2onnx._tensors import dtype_name
@@ -62,7 +63,8 @@ class Traced:
 class Guard:
     """Why a guard is there, for the day that the compiler cannot prove it."""
 
-    kind: str  #: "branch", "pin", "text", "count", "squeeze", "sizes", "unexplored", or "final" if nothing more can be tried.
+    #: "branch", "pin", "text", "count", "squeeze", "sizes", "unexplored", or "final" if nothing more can be tried.
+    kind: str
     stack: tuple[Site, ...]  #: Innermost first.
 
 
@@ -104,6 +106,7 @@ class Tape:
         self.fork: Any = None  #: The innermost region being run.
         self.loop_depth = 0
         self.open_loop: Site | None = None  #: The innermost loop that is being recorded as one.
+        self.trial_rounds: list[Snapshot] = []  #: From before each loop that is still finding what its body changes.
         self.pending_break: Any = None  #: How its round was left, where that is symbolic.
         self.is_forced = False  #: Whether the run is on a side that the example does not take.
         self.limit = _MOST_STATEMENTS

@@ -65,11 +65,12 @@ def _load(path: str) -> Any:
     try:
         with zipfile.ZipFile(path) as archive:
             is_script = any(name.endswith("constants.pkl") for name in archive.namelist())
-        if is_script and not hasattr(torch.jit, "load"):
+        load_script: Any = getattr(torch.jit, "load", None)
+        if is_script and load_script is None:
             raise RuntimeError("it no longer loads TorchScript; verify this file with PyTorch 2.13")
         with warnings.catch_warnings(), open(path, "rb") as file:
             warnings.simplefilter("ignore")
-            return torch.jit.load(file, "cpu") if is_script else torch.export.load(file)
+            return load_script(file, "cpu") if is_script else torch.export.load(file)
     except Exception as error:
         # Our own reader says best what a wrong file is.
         read_report(_core.Compiled(_core.Source(path), _core.Options(), _core.Extras()).report)

@@ -123,7 +123,7 @@ def other_sizes(
     seen = [symbols]
 
     def candidates(all_sizes: Iterable[dict[str, int]]) -> Iterator[tuple[str, list[Any]]]:
-        for sizes in (settled for sizes in all_sizes for settled in _settled(sizes, symbols)):
+        for sizes in (settled for given in all_sizes for settled in _settled(given, symbols)):
             if sizes not in seen:
                 seen.append(sizes)
                 label = ", ".join(f"{name}={size}" for name, size in sizes.items())

@@ -18,7 +18,6 @@ from harness.api import each_capture
 from pt2onnx._capture.weights import spilled
 
 
-
 class Net(nn.Module):
     def __init__(self):
         super().__init__()

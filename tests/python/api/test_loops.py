@@ -73,9 +73,36 @@ def halve(x):
     return x * steps
 
 
-@pytest.mark.parametrize(
-    "model", [recur, fill, backwards, comprehension, leave_early, return_early, nested, over_nonzero, halve]
-)
+def keep_some(x):
+    kept = [x[0]]
+    for row in x:
+        if row.sum() > 0:
+            kept.append(row * 2)
+    return torch.stack(kept)
+
+
+def pairs(x):
+    found = [x[0]]
+    for row in x:
+        for other in x:
+            found.append(row - other)
+    return torch.stack(found)
+
+
+def leave_from_nested_branches(x):
+    total = torch.zeros(2)
+    for row in x:
+        if row[0] > -1:
+            total = total + row
+            if total.sum() > 1:
+                break
+    return total
+
+
+MODELS = [recur, fill, backwards, comprehension, leave_early, return_early, nested, over_nonzero, halve]
+
+
+@pytest.mark.parametrize("model", [*MODELS, keep_some, pairs, leave_from_nested_branches])
 def test_loops(model):
     torch.manual_seed(0)
     report = agrees(model, *(randn(rows, 2) for rows in (3, 1, 2, 7, 12)), axes=ROWS).report

@@ -70,7 +70,10 @@ class Writer:
             head = [f"{index} = 0", f"while {index} < 3 and ({self.condition(indices)}):", f"    {index} += 1"]
             return head + self.block(depth + 1, [*indices, index])
         if kind == "jump":
-            return [f"if {self.condition(indices)}:", f"    {pick.choice(['break', 'continue', END]) if indices else END}"]
+            return [
+                f"if {self.condition(indices)}:",
+                f"    {pick.choice(['break', 'continue', END]) if indices else END}",
+            ]
         return [self.simple(indices)]
 
     def block(self, depth, indices):

@@ -81,7 +81,12 @@ def test_a_buffer_is_an_input_and_an_output(way, tmp_path):
 
 @pytest.mark.parametrize(
     ("model", "first_state"),
-    [(Queue(False), torch.zeros(6)), (Lazy(), torch.zeros(0)), (FromNone(), torch.zeros(0)), (Counter(), torch.tensor(0))],
+    [
+        (Queue(False), torch.zeros(6)),
+        (Lazy(), torch.zeros(0)),
+        (FromNone(), torch.zeros(0)),
+        (Counter(), torch.tensor(0)),
+    ],
     ids=["attribute", "placeholder", "none", "number"],
 )
 def test_attributes_are_too(model, first_state, tmp_path):
@@ -94,8 +99,13 @@ def test_a_placeholder_in_torchscript(tmp_path):
     streams(torch.jit.script(Lazy()), torch.zeros(0), tmp_path / "model.onnx", reference=Lazy())
 
 
-def test_state_that_reaches_no_result_needs_nothing():
+@pytest.mark.parametrize("first", [None, torch.zeros(2)], ids=["none", "tensor"])
+def test_state_that_reaches_no_result_needs_nothing(first):
     class Logs(Counter):
+        def __init__(self):
+            super().__init__()
+            self.last = first
+
         def forward(self, x):
             self.calls, self.last = self.calls + 1, x
             return x.relu()

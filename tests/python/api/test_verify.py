@@ -15,7 +15,6 @@ from pt2onnx.__main__ import main
 from two_pytorches import HAS_TORCHSCRIPT
 
 
-
 class Model(nn.Module):
     def __init__(self):
         super().__init__()

@@ -33,7 +33,9 @@ def input_flags(path):
 @pytest.mark.parametrize("name", sorted(str(path.relative_to(ARCHIVES)) for path in ARCHIVES.glob("torch-*/*.pt*")))
 def test_gives_the_recorded_outputs(name, tmp_path):
     path = ARCHIVES / name
-    run_cli("convert", path, "-o", tmp_path / "model.onnx", "--drop-state", *input_flags(path))  # Each set is a first run.
+    run_cli(
+        "convert", path, "-o", tmp_path / "model.onnx", "--drop-state", *input_flags(path)
+    )  # Each set is a first run.
     written = Written(tmp_path / "model.onnx")
     for number in (0, 1):
         inputs = [torch.tensor(array) for array in recorded(path, f"set{number}_input")]

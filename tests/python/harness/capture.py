@@ -3,8 +3,9 @@
 import copy
 import warnings
 
-import pt2onnx
 import torch
+
+import pt2onnx
 
 from .inputs import tensors_in
 

@@ -16,7 +16,7 @@ from typing import Any
 from pt2onnx._capture.snapshot import UNBOUND, Change, set_contents
 from pt2onnx._record.agreement import Comparison
 from pt2onnx._record.flow import source, widening
-from pt2onnx._record.flow.merging import ANYTHING, Merger, UnlikeError
+from pt2onnx._record.flow.merging import ANYTHING, ListGrows, Merger, UnlikeError, has_grown
 from pt2onnx._record.flow.trial import Trial, replan_if_poisoned, snapshot_of
 from pt2onnx._record.operands import Rows
 from pt2onnx._record.plan import Replan, Site, Unfollowable
@@ -65,8 +65,17 @@ def exit_of(jump: Jump) -> tuple[Any, Any]:
     return value if kind == MAYBE_BREAK else (EXITS[kind], value if kind == "return" else ANYTHING)
 
 
+def with_pending_break(tape: Tape, body: Callable[..., Any], *args: Any) -> Any:
+    """The jump of a round, or of a region at its end, which a region within it may have left on the tape."""
+    try:
+        jump = body(*args)
+        return jump if tape.pending_break is None else (MAYBE_BREAK, tape.pending_break)
+    finally:
+        tape.pending_break = None
+
+
 def _is_the_models_own(error: BaseException) -> bool:
-    """Whether a `raise` or an `assert` made it. An operator may only have failed on values that this side never gets."""
+    """Whether a `raise` or an `assert` made it. An operator may have failed on values that this side never gets."""
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next
@@ -112,7 +121,7 @@ class _Fork:
                     tape.limit = min(tape.limit, len(tape.program.types) + _MOST_FORCED_STATEMENTS)
                     quiet.enter_context(warnings.catch_warnings(record=True))
                     quiet.enter_context(contextlib.redirect_stdout(io.StringIO()))
-                path.run(tape, self._snapshot, self._body)
+                path.run(tape, self._snapshot, lambda: with_pending_break(tape, self._body))
         except (Unfollowable, RecursionError):
             if not forced:
                 raise
@@ -179,7 +188,7 @@ class _Fork:
                 failure = Call(RAISE, None, [False, "the model raises"], (), None, tape.position())
                 taken.statements.insert(0, branch([], [*other.statements, failure]))
         else:
-            merger = Merger(tape, self._snapshot, decision.level)
+            merger = Merger(tape, self._snapshot, decision.level, taken.changes | other.changes)
             merged = self._merge(merger, taken, other)
             merged.statements = [branch(taken.statements + merger.first, other.statements + merger.second)]
             return merged
@@ -199,7 +208,10 @@ class _Fork:
                     raise UnlikeError
                 self._tape.has_forgotten = True
             merged.jump = self._merge_jumps(merger, taken.jump, other.jump)
-            for key, change in (taken.changes | other.changes).items():
+            changes = taken.changes | other.changes
+            # In the snapshot's order, which is the same whichever side the example takes.
+            for key in filter(changes.__contains__, map(id, self._snapshot.holders())):
+                change = changes[key]
                 sides = [side.changes[key].after if key in side.changes else change.before for side in (taken, other)]
                 merged.changes[key] = change._replace(after=self._merge_holder(merger, change, *sides))
         except UnlikeError:
@@ -221,6 +233,9 @@ class _Fork:
     def _merge_holder(self, merger: Merger, change: Change, a: Any, b: Any) -> Any:
         if type(change.holder) is Rows:  # Each side has changed the program's list itself.
             return a
+        is_appended = len(a) != len(b) and any(has_grown(change.before, side) for side in (a, b))
+        if is_appended and type(change.holder) is list and any(s.knows(change.holder) for s in self._tape.trial_rounds):
+            raise ListGrows(change.holder)
         try:
             return merger.merge_contents(a, b)
         except UnlikeError:

@@ -16,7 +16,16 @@ from pt2onnx._capture.trees import parts_of
 from pt2onnx._record import planning
 from pt2onnx._record.agreement import Comparison
 from pt2onnx._record.flow.forks import EXITS, Jump, exit_of
-from pt2onnx._record.flow.merging import ANYTHING, UnlikeError, are_equal, kind_of, placeholder_for, variable_for
+from pt2onnx._record.flow.merging import (
+    ANYTHING,
+    ListGrows,
+    UnlikeError,
+    are_equal,
+    has_grown,
+    kind_of,
+    placeholder_for,
+    variable_for,
+)
 from pt2onnx._record.flow.trial import Trial, replan_if_poisoned, snapshot_of
 from pt2onnx._record.numbers import extreme, is_live, new_number
 from pt2onnx._record.operands import Operands, Rows, Unrecorded, plain
@@ -24,7 +33,7 @@ from pt2onnx._record.plan import Replan, Site, Unfollowable
 from pt2onnx._record.program import Compound, Statement, Variable
 from pt2onnx._record.tape import DATA, Tape
 
-_MOST_TRIALS = 4
+_MOST_TRIALS = 8
 _MOST_PEELED = 2
 
 
@@ -36,10 +45,6 @@ class Rounds:
     step: Callable[[Any], Any]  #: Runs the round with this index, and gives how it was left.
     test: Callable[[], Any] | None = None  #: 1 or 0, which may be symbolic.
     functions: tuple[Any, ...] = ()  #: The model's code in it.
-
-
-def _has_grown(before: Any, after: Any) -> bool:
-    return type(before) is type(after) is list and len(after) > len(before) and all(map(are_equal, before, after))
 
 
 def _goes_on(rounds: Rounds, index: Any, broke: Any) -> Any:
@@ -97,7 +102,10 @@ class _Loop:
         self._local: dict[int, tuple[Any, str]] = {}  #: Cells that hold nothing from one round to the next.
         self._index, self._goes_on = tape.new_variable(), tape.new_variable()
         self._breaks = False
-        self._returned = [0, ANYTHING]  #: Whether a round has returned, and what. It is carried as the model's lists are.
+        self._returned = [
+            0,
+            ANYTHING,
+        ]  #: Whether a round has returned, and what. It is carried as the model's lists are.
 
     def _snapshot(self) -> Snapshot:
         return snapshot_of(*self._rounds.functions, also=self._returned)
@@ -156,7 +164,7 @@ class _Loop:
         for holder, before, after, path in changes:
             if type(holder) is Rows:
                 continue
-            if type(holder) is list and _has_grown(before, after):
+            if type(holder) is list and has_grown(before, after):
                 self._open_list(snapshot, holder)
                 count = -1
                 continue
@@ -173,7 +181,7 @@ class _Loop:
                     set_slot(holder, key, placeholder_for(after[key]))
                     count = -1
                     continue
-                if _has_grown(before[key], after[key]):
+                if has_grown(before[key], after[key]) or (type(before[key]), type(after[key])) == (list, Rows):
                     self._open_list(snapshot, before[key])
                     count = -1
                     continue
@@ -199,7 +207,16 @@ class _Loop:
         tape = self._tape
         for _ in range(_MOST_TRIALS):
             snapshot, trial = self._snapshot(), Trial()
-            trial.run(tape, snapshot, lambda: self._round(first))
+            tape.trial_rounds.append(snapshot)
+            try:
+                trial.run(tape, snapshot, lambda: self._round(first))
+            except ListGrows as grown:
+                if not snapshot.knows(grown.items):
+                    raise
+                self._open_list(snapshot, grown.items)
+                continue
+            finally:
+                tape.trial_rounds.pop()
             if trial.error:
                 replan_if_poisoned(tape, trial.error)
                 if tape.plan.has_other_inputs:

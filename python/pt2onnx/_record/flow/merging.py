@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Any
 
 import torch
 
 from pt2onnx._capture.snapshot import UNBOUND, Snapshot
 from pt2onnx._capture.trees import map_leaves, parts_of
+from pt2onnx._record.agreement import as_placeholder
+from pt2onnx._record.numbers import is_live
 from pt2onnx._record.operands import Operands, Rows, Unrecorded, plain, stand_in
 from pt2onnx._record.program import Statement
 from pt2onnx._record.tape import Level, Tape
@@ -21,6 +24,17 @@ ANYTHING: Any = object()
 
 class UnlikeError(Exception):
     """Python could tell the two apart without asking the tape."""
+
+
+class ListGrows(BaseException):
+    """One side of a branch appends to a list. A loop around it can make that a list of the program."""
+
+    def __init__(self, items: list[Any]) -> None:
+        self.items = items
+
+
+def has_grown(before: Any, after: Any) -> bool:
+    return type(before) is type(after) is list and len(after) > len(before) and all(map(are_equal, before, after))
 
 
 def kind_of(value: Any) -> Any:
@@ -50,7 +64,9 @@ def placeholder_for(value: Any) -> Any:
     def constant(leaf: Any) -> Any:
         if type(leaf) is Rows:
             raise UnlikeError
-        return torch.zeros_like(leaf) if isinstance(leaf, torch.Tensor) else plain(leaf)
+        if isinstance(leaf, torch.Tensor):
+            return as_placeholder(torch.zeros_like(leaf))
+        return type(plain(leaf))() if is_live(leaf) else leaf
 
     with Unrecorded():
         return map_leaves(value, constant)
@@ -59,7 +75,9 @@ def placeholder_for(value: Any) -> Any:
 class Merger:
     """Each value is the first side's, under a variable that both sides assign."""
 
-    def __init__(self, tape: Tape, snapshot: Snapshot, level: Level) -> None:
+    def __init__(self, tape: Tape, snapshot: Snapshot, level: Level, changed: Container[int]) -> None:
+        """`changed` has the ids of the containers whose contents a side has changed."""
+        self._changed = changed
         self.first: list[Statement] = []
         self.second: list[Statement] = []
         self._tape, self._snapshot, self._level = tape, snapshot, level
@@ -76,10 +94,14 @@ class Merger:
 
     def _merge(self, a: Any, b: Any) -> Any:
         kind = kind_of(a)
-        if kind is not None and kind == kind_of(b):
+        # A loop on one side has replaced a list that it appends to.
+        is_opened = {type(a), type(b)} == {list, Rows} and id(a if kind is None else b) not in self._changed
+        if is_opened or (kind is not None and kind == kind_of(b)):
             taken, variable = Operands(self._tape), self._tape.new_variable()
             self.first.append(self._tape.copy(taken.both(a)[0], variable))
             self.second.append(self._tape.copy(taken.both(b)[0], variable))
+            if is_opened:
+                return Rows(self._tape, variable, plain(a))
             return variable_for(self._tape, a, variable, max(taken.level, self._level))
         if type(a) is not type(b) or a is UNBOUND or type(a) in _PLAIN:
             raise UnlikeError

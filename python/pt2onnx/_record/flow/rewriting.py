@@ -1,7 +1,6 @@
 """Has the model's functions run their rewritten code for a while."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -40,7 +39,8 @@ def _linked(code: CodeType, runtime: ModuleType) -> CodeType:
 def _compiled(tree: ast.Module, file: str, flags: int) -> CodeType:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return compile(tree, file, "exec", flags, dont_inherit=True)
+        code: CodeType = compile(tree, file, "exec", flags, dont_inherit=True)
+        return code
 
 
 def _by_place(code: CodeType) -> dict[tuple[str, int], list[CodeType]]:

@@ -12,7 +12,7 @@ import torch
 
 from pt2onnx._record import numbers, plain_python
 from pt2onnx._record.flow import forks
-from pt2onnx._record.flow.forks import MAYBE_BREAK, Jump
+from pt2onnx._record.flow.forks import MAYBE_BREAK, Jump, with_pending_break
 from pt2onnx._record.flow.keys import keyed
 from pt2onnx._record.flow.loops import Rounds, run_loop
 from pt2onnx._record.numbers import is_live
@@ -97,12 +97,14 @@ def _enumerate(items: Any, start: Any = 0) -> Any:
     return _Counted(rows.count, lambda index: (index + start, rows.item(index)), lambda: enumerate(items, start))
 
 
-def _zip(*parts: Any, **keywords: Any) -> Any:
+def _zip(*parts: Any, strict: bool = False) -> Any:
     all_rows: list[Any] = [_counted(part, even_if_fixed=True) for part in parts]
     if None in all_rows or not any(is_live(rows.count) for rows in all_rows):
-        return zip(*parts, **keywords)
+        return zip(*parts, strict=strict)
     count = functools.reduce(functools.partial(numbers.extreme, "min"), (rows.count for rows in all_rows))
-    return _Counted(count, lambda index: tuple(rows.item(index) for rows in all_rows), lambda: zip(*parts, **keywords))
+    return _Counted(
+        count, lambda index: tuple(rows.item(index) for rows in all_rows), lambda: zip(*parts, strict=strict)
+    )
 
 
 def _reversed(items: Any) -> Any:
@@ -183,14 +185,6 @@ def callee(function: Any) -> Any:
     return function
 
 
-def _round(body: Callable[..., Any], *args: Any) -> Any:
-    jump, tape = body(*args), current_tape()
-    if tape is None or tape.pending_break is None:
-        return jump
-    flag, tape.pending_break = tape.pending_break, None
-    return MAYBE_BREAK, flag
-
-
 def _is_converted(site: Site) -> bool:
     tape = current_tape()
     return tape is not None and site in tape.plan.loops
@@ -200,7 +194,8 @@ def for_loop(items: Any, body: Callable[[Any], Any], where: Any) -> Jump:
     site, tape = Site(*where), current_tape()
     rows = _counted(items, even_if_fixed=site in tape.plan.breaking) if tape and _is_converted(site) else None
     if tape and rows is not None:
-        return run_loop(tape, Rounds(rows.count, lambda index: _round(body, rows.item(index)), None, (body,)), site)
+        rounds = Rounds(rows.count, lambda index: with_pending_break(tape, body, rows.item(index)), None, (body,))
+        return run_loop(tape, rounds, site)
     for item in items:
         kind, value = body(item) or ("continue", None)
         if kind != "continue":
@@ -211,7 +206,8 @@ def for_loop(items: Any, body: Callable[[Any], Any], where: Any) -> Jump:
 def while_loop(test: Callable[[], Any], body: Callable[[], Any], where: Any) -> Jump:
     site, tape = Site(*where), current_tape()
     if tape and _is_converted(site):
-        return run_loop(tape, Rounds(None, lambda _: _round(body), lambda: forks.truth(tape, test), (body, test)), site)
+        rounds = Rounds(None, lambda _: with_pending_break(tape, body), lambda: forks.truth(tape, test), (body, test))
+        return run_loop(tape, rounds, site)
     while test():
         kind, value = body() or ("continue", None)
         if kind != "continue":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import linecache
 import re
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ def tree_of(file: str) -> ast.Module:
 def covers(node: Any, line: int) -> bool:
     first = node.pattern if isinstance(node, ast.match_case) else (getattr(node, "decorator_list", None) or [node])[0]
     last = node.body[-1] if isinstance(node, ast.match_case) else node
-    return bool(first.lineno <= line <= last.end_lineno)
+    return bool(first.lineno <= line <= (last.end_lineno or 0))
 
 
 def header_of(statement: ast.AST) -> Iterator[ast.AST]:
@@ -148,7 +149,7 @@ def is_caught(stack: tuple[Site, ...]) -> bool:
     """Whether the model may catch an exception that is raised there, and go on."""
     for site in stack:
         path = statements_at(site)
-        for outer, inner in zip(path, path[1:], strict=False):
+        for outer, inner in itertools.pairwise(path):
             handlers = getattr(outer, "handlers", ()) if inner in getattr(outer, "body", ()) else ()
             if any(not isinstance(handler.body[-1], ast.Raise) for handler in handlers):
                 return True

@@ -85,8 +85,8 @@ def can_move(statements: list[Any]) -> bool:
 
 def _block_with(parent: Any, statement: Any) -> list[Any]:
     parts = [parent, *getattr(parent, "handlers", ()), *getattr(parent, "cases", ())]
-    blocks = (getattr(part, name, ()) for part in parts for name in ("body", "orelse", "finalbody"))
-    return next(block for block in blocks if statement in block)  # type: ignore[return-value]
+    blocks: list[list[Any]] = [getattr(part, name, []) for part in parts for name in ("body", "orelse", "finalbody")]
+    return next(block for block in blocks if statement in block)
 
 
 def reach(path: list[Any], width: int) -> tuple[Any, bool] | None:
@@ -151,7 +151,7 @@ class _StandIns(ast.NodeTransformer):
         items, node.generators[0].iter = node.generators[0].iter, _load(_ITEM)
         return _runtime("comprehension", items, _lambda(node, _ITEM), tuple(self._site))
 
-    visit_GeneratorExp = visit_ListComp  # noqa: N815
+    visit_GeneratorExp = visit_ListComp
 
 
 class Rewriter:
