@@ -72,7 +72,8 @@ format: $(VENV)/lint.installed ## Format the C++ and Python sources
 	git ls-files -z '*.cc' '*.h' | xargs -0 clang-format -i
 	$(BIN)/ruff format
 
-bench: setup $(OLD_VENV)/bench.installed ## Measure time and memory beside PyTorch's exporters (ARGS=--help for options)
+bench: setup $(VENV)/bench.installed $(OLD_VENV)/bench.installed ## Measure time and memory beside PyTorch's exporters (ARGS=--help for options)
+	$(call in,$(VENV)) python benchmarks/export.py $(ARGS)
 	$(call in,$(OLD_VENV)) python benchmarks/run.py $(ARGS)
 
 growth: setup $(OLD_VENV)/test.installed ## Measure what ten times the nesting, weights or dynamic axes cost
