@@ -15,6 +15,7 @@
 #include "graph/algebra.h"
 #include "graph/ops.h"
 #include "lower/adapter.h"
+#include "lower/facts.h"
 
 namespace pt2onnx {
 
@@ -33,6 +34,14 @@ enum class Promote : uint8_t {
 class Registration {
  public:
   explicit Registration(Lowering& lowering) : lowering_(&lowering) {}
+  /// These four hold for the other overloads too.
+  Registration view(Viewing viewing) const;
+  Registration layout(Layout layout) const;
+  /// Autocast runs it in low precision, as it does products and convolutions.
+  Registration autocast() const;
+  /// A trace stores a Python number that it is given as a tensor.
+  Registration traced_numbers() const;
+
   /// `except` names the schema's arguments that keep their dtype.
   Registration promote(Promote rule, std::initializer_list<std::string_view> except = {}) const;
   /// Vouches that the lowering is right for complex tensors. Others are never given any.

@@ -45,6 +45,26 @@ std::optional<std::string_view> parameter_mismatch(ParameterType parameter, cons
 
 }  // namespace
 
+Registration Registration::view(Viewing viewing) const {
+  for (OperatorFacts* facts : lowering_->facts) facts->viewing = viewing;
+  return *this;
+}
+
+Registration Registration::layout(Layout layout) const {
+  for (OperatorFacts* facts : lowering_->facts) facts->layout = layout;
+  return *this;
+}
+
+Registration Registration::autocast() const {
+  for (OperatorFacts* facts : lowering_->facts) facts->follows_autocast = true;
+  return *this;
+}
+
+Registration Registration::traced_numbers() const {
+  for (OperatorFacts* facts : lowering_->facts) facts->takes_traced_numbers = true;
+  return *this;
+}
+
 Registration Registration::promote(Promote rule, std::initializer_list<std::string_view> except) const {
   lowering_->promotion = rule;
   lowering_->unpromoted.assign(except.begin(), except.end());
@@ -82,6 +102,7 @@ Lowering& LoweringTable::add(std::string_view names, AdaptedFunction function) {
     if (end > begin) {
       const auto [entry, is_new] = by_name_.emplace(qualified_name(names.substr(begin, end - begin)), &lowering);
       if (!is_new) repeated_.push_back(entry->first);
+      lowering.facts.push_back(&facts_[entry->first.substr(0, entry->first.find('.'))]);
     }
     begin = end + 1;
   }
@@ -92,6 +113,15 @@ const Lowering* LoweringTable::find(std::string_view full_name) const {
   const auto found = by_name_.find(full_name);
   return found == by_name_.end() ? nullptr : found->second;
 }
+
+const OperatorFacts& LoweringTable::facts_of(std::string_view name) const {
+  static const OperatorFacts kNone;
+  if (name.ends_with('_') && !name.ends_with("__")) name.remove_suffix(1);
+  const auto found = facts_.find(name);
+  return found == facts_.end() ? kNone : found->second;
+}
+
+const OperatorFacts& facts_of(std::string_view name) { return LoweringTable::builtin().facts_of(name); }
 
 std::vector<std::string> LoweringTable::mistakes() const {
   std::vector<std::string> result;

@@ -18,6 +18,7 @@ struct Lowering {
   std::vector<std::string> unpromoted = {};
   bool takes_complex = false;
   std::string limit = {};
+  std::vector<OperatorFacts*> facts = {};  // Of each operator that it serves.
 };
 
 class LoweringTable {
@@ -29,6 +30,7 @@ class LoweringTable {
 
   Lowering& add(std::string_view names, AdaptedFunction function);
   const Lowering* find(std::string_view full_name) const;
+  const OperatorFacts& facts_of(std::string_view name) const;
   const Index& by_name() const { return by_name_; }
   /// A sentence for each lowering that was registered twice or does not fit its schema.
   std::vector<std::string> mistakes() const;
@@ -36,6 +38,7 @@ class LoweringTable {
  private:
   std::deque<Lowering> lowerings_;
   Index by_name_;
+  std::map<std::string, OperatorFacts, std::less<>> facts_;
   std::vector<std::string> repeated_;
 };
 

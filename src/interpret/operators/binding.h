@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "interpret/values/item.h"
+#include "lower/facts.h"
 #include "program/schema.h"
 
 namespace pt2onnx::interpreter {
@@ -29,6 +30,7 @@ struct BoundCall {
 
   /// The operator's name without `aten::`.
   std::string_view name() const;
+  const OperatorFacts& facts() const { return facts_of(schema->name); }
   /// None if the schema has no such argument.
   const Item& operator[](std::string_view argument) const;
   void set(std::string_view argument, Item item);

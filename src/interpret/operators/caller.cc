@@ -1,7 +1,6 @@
 #include "interpret/operators/caller.h"
 
 #include <algorithm>
-#include <set>
 
 #include "interpret/builtins/builtins.h"
 #include "interpret/operators/modes.h"
@@ -21,15 +20,8 @@ namespace {
     throw std::move(error).help("register a lowering for this custom operator, or replace it with standard ones");
   }
   throw std::move(error).help(
-      "export again after run_decompositions(), write it with other operators (`pt2onnx ops` lists them), or register "
-      "a lowering");
-}
-
-/// The operators for which a trace stores a Python number as a tensor.
-bool takes_traced_numbers(std::string_view name) {
-  static const std::set<std::string_view> kNames = {
-      "add", "div", "divide", "floor_divide", "mul", "multiply", "remainder", "rsub", "sub", "subtract", "true_divide"};
-  return kNames.contains(name.substr(0, name.size() - (name.ends_with('_') ? 1 : 0)));
+      "write it with other operators (`pt2onnx ops` lists them), or register a lowering; a .pt2 may convert after "
+      "run_decompositions()");
 }
 
 Operands operands_of(const BoundCall& call) {
@@ -40,7 +32,7 @@ Operands operands_of(const BoundCall& call) {
     operands.push_back(operand_of(item));
     if (!item.is(Item::Kind::kTensor)) continue;
     if (item.tensor().attended) refuse("nested tensors are only supported within nn.TransformerEncoder");
-    const bool is_number = item.tensor().is_traced_number && !declared.is_written && takes_traced_numbers(call.name());
+    const bool is_number = item.tensor().is_traced_number && !declared.is_written && call.facts().takes_traced_numbers;
     if (is_number || declared.type.base == SchemaType::Base::kScalar) operands.back() = operands.back().scalar();
   }
   return operands;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "interpret/operators/recorded.h"
 #include "interpret/operators/results.h"
@@ -7,53 +6,6 @@
 
 namespace pt2onnx::interpreter {
 namespace {
-
-/// Their results need not be contiguous even if their arguments are.
-bool has_own_layout(std::string_view name) {
-  static const std::set<std::string_view> kNames = {"argwhere",
-                                                    "cholesky",
-                                                    "cholesky_inverse",
-                                                    "cholesky_solve",
-                                                    "corrcoef",
-                                                    "cov",
-                                                    "einsum",
-                                                    "empty_permuted",
-                                                    "empty_strided",
-                                                    "geqrf",
-                                                    "gru",
-                                                    "inner",
-                                                    "inverse",
-                                                    "istft",
-                                                    "lstm",
-                                                    "lu_solve",
-                                                    "lu_unpack",
-                                                    "matrix_power",
-                                                    "new_empty_strided",
-                                                    "nonzero",
-                                                    "nonzero_numpy",
-                                                    "nonzero_static",
-                                                    "orgqr",
-                                                    "ormqr",
-                                                    "pinverse",
-                                                    "qr",
-                                                    "rnn_relu",
-                                                    "rnn_tanh",
-                                                    "rot90",
-                                                    "stft",
-                                                    "svd",
-                                                    "tensordot",
-                                                    "triangular_solve",
-                                                    "_pad_packed_sequence"};
-  return kNames.contains(name) || name.starts_with("linalg_") || name.find("fft_") != std::string_view::npos ||
-         name.find("attention") != std::string_view::npos;
-}
-
-bool is_always_contiguous(std::string_view name) {
-  static const std::set<std::string_view> kNames = {"addmm",        "baddbmm",    "bmm",    "embedding",
-                                                    "index_select", "layer_norm", "linear", "log_softmax",
-                                                    "mm",           "repeat",     "softmax"};
-  return kNames.contains(name) || name.starts_with("new_");
-}
 
 bool keeps_layout(const BoundCall& call) {
   return call.schema->is_pointwise || call.schema->index_of("memory_format").has_value() || call.name() == "to" ||
@@ -66,8 +18,8 @@ std::optional<Ints> inferred_order(const BoundCall& call, const Shape& shape) {
   if (const Item& format = call["memory_format"]; !format.is_none()) {
     if (auto order = format_order(format.number().to_dim().value(), std::ssize(shape))) return order;
   }
-  if (has_own_layout(call.name())) return std::nullopt;
-  if (shape.size() < 2 || is_always_contiguous(call.name())) return contiguous;
+  if (call.facts().layout == Layout::kOwn) return std::nullopt;
+  if (shape.size() < 2 || call.facts().layout == Layout::kContiguous) return contiguous;
   std::vector<Tensor*> inputs;
   for (const Item& argument : call.arguments) collect_tensors(argument, inputs);
   const auto is_plain = [](const Tensor* input) { return is_contiguous(input->shape(), input->view->strides); };

@@ -1,56 +1,11 @@
 #include "interpret/operators/modes.h"
 
-#include <set>
-
 #include "interpret/values/containers.h"
 #include "interpret/values/tensor.h"
 #include "lower/lowering.h"
 
 namespace pt2onnx::interpreter {
 namespace {
-
-/// The products and convolutions, and the operators that are made of them.
-bool runs_in_low_precision(std::string_view name) {
-  static const std::set<std::string_view> kNames = {"_addmm_activation",
-                                                    "_convolution",
-                                                    "_native_multi_head_attention",
-                                                    "addbmm",
-                                                    "addmm",
-                                                    "addmv",
-                                                    "addr",
-                                                    "baddbmm",
-                                                    "bmm",
-                                                    "chain_matmul",
-                                                    "conv1d",
-                                                    "conv2d",
-                                                    "conv3d",
-                                                    "conv_tbc",
-                                                    "conv_transpose1d",
-                                                    "conv_transpose2d",
-                                                    "conv_transpose3d",
-                                                    "convolution",
-                                                    "einsum",
-                                                    "gru",
-                                                    "gru_cell",
-                                                    "inner",
-                                                    "linalg_matmul",
-                                                    "linalg_multi_dot",
-                                                    "linalg_vecdot",
-                                                    "linear",
-                                                    "lstm",
-                                                    "lstm_cell",
-                                                    "matmul",
-                                                    "mm",
-                                                    "mv",
-                                                    "prelu",
-                                                    "rnn_relu",
-                                                    "rnn_relu_cell",
-                                                    "rnn_tanh",
-                                                    "rnn_tanh_cell",
-                                                    "scaled_dot_product_attention",
-                                                    "tensordot"};
-  return kNames.contains(name);
-}
 
 Operand with_floats_as(const Operand& operand, DType dtype) {
   if (operand.kind() == Operand::Kind::kList) {
@@ -89,7 +44,7 @@ void update_running_statistics(const BoundCall& call, bool is_per_instance) {
 void autocast(const BoundCall& call, DType low, const RecordedType* recorded, Operands& arguments) {
   // Devices differ in which operators they cast, and the recorded dtype shows what this one did.
   const bool is_wide = recorded != nullptr && recorded->dtype == DType::kFloat32;
-  const bool is_low = !is_wide && runs_in_low_precision(call.name());
+  const bool is_low = !is_wide && call.facts().follows_autocast;
   if (!is_low && !is_wide) return;
   if (!call["dtype"].is_none() || (!arguments.empty() && call.schema->arguments.front().is_aliased)) return;
   for (Operand& argument : arguments) argument = with_floats_as(argument, is_low ? low : DType::kFloat32);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 
 #include "graph/builder.h"
 #include "interpret/operators/results.h"
@@ -209,43 +208,57 @@ Result pieces(const BoundCall& call, Tensor& self, const Operand& result) {
   return known_lt(self.shape()[axis], start) ? perhaps_view(call, self, result) : new_list(std::move(items));
 }
 
-const std::map<std::string, Rule, std::less<>>& rules() {
-  static const auto kRules = [] {
-    std::map<std::string, Rule, std::less<>> table;
-    const auto add = [&](std::initializer_list<const char*> names, Rule rule) {
-      for (const char* name : names) table.emplace(name, rule);
-    };
-    add({"alias", "detach", "data", "prims::view_of"}, alias);
-    add({"cpu", "cuda", "lift", "lift_fresh", "pin_memory", "positive", "resolve_conj", "resolve_neg"}, itself);
-    add({"conj", "_conj", "conj_physical"}, conjugate);
-    add({"dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout"}, dropout);
-    add({"contiguous"}, contiguous);
-    add({"to", "type_as", "as_tensor", "to_dense", "_autocast_to_reduced_precision", "_autocast_to_full_precision"},
-        converted);
-    add({"view", "view_as", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze", "unflatten", "atleast_1d",
-         "atleast_2d", "atleast_3d"},
-        viewed);
-    add({"reshape", "reshape_as", "flatten"}, reshaped);
-    add({"ravel"}, raveled);
-    add({"permute", "transpose", "swapaxes", "swapdims", "t", "numpy_T", "mT", "movedim", "moveaxis"}, permuted);
-    add({"adjoint", "mH", "matrix_H"}, adjoint);
-    add({"slice"}, same_step<StepKind::kSlice>);
-    add({"select"}, same_step<StepKind::kSelect>);
-    add({"diagonal", "linalg_diagonal"}, same_step<StepKind::kDiagonal>);
-    add({"unfold"}, same_step<StepKind::kUnfold>);
-    add({"as_strided"}, same_step<StepKind::kAsStrided>);
-    add({"view_as_real"}, same_step<StepKind::kViewAsReal>);
-    add({"view_as_complex"}, same_step<StepKind::kViewAsComplex>);
-    add({"narrow"}, narrowed);
-    add({"expand", "expand_as", "broadcast_to"}, expanded);
-    add({"real", "imag"}, complex_part);
-    add({"split", "split_with_sizes", "chunk", "tensor_split", "hsplit", "vsplit", "dsplit", "unbind", "unsafe_split",
-         "unsafe_split_with_sizes", "unsafe_chunk"},
-        pieces);
-    add({"sum_to_size"}, perhaps_view);
-    return table;
-  }();
-  return kRules;
+Rule rule_for(Viewing viewing) {
+  switch (viewing) {
+    case Viewing::kNone:
+    case Viewing::kPerhaps:
+      return perhaps_view;
+    case Viewing::kAlias:
+      return alias;
+    case Viewing::kItself:
+      return itself;
+    case Viewing::kConjugate:
+      return conjugate;
+    case Viewing::kDropout:
+      return dropout;
+    case Viewing::kContiguous:
+      return contiguous;
+    case Viewing::kConverted:
+      return converted;
+    case Viewing::kRegrouped:
+      return viewed;
+    case Viewing::kReshaped:
+      return reshaped;
+    case Viewing::kRaveled:
+      return raveled;
+    case Viewing::kPermuted:
+      return permuted;
+    case Viewing::kAdjoint:
+      return adjoint;
+    case Viewing::kSlice:
+      return same_step<StepKind::kSlice>;
+    case Viewing::kSelect:
+      return same_step<StepKind::kSelect>;
+    case Viewing::kDiagonal:
+      return same_step<StepKind::kDiagonal>;
+    case Viewing::kUnfold:
+      return same_step<StepKind::kUnfold>;
+    case Viewing::kAsStrided:
+      return same_step<StepKind::kAsStrided>;
+    case Viewing::kViewAsReal:
+      return same_step<StepKind::kViewAsReal>;
+    case Viewing::kViewAsComplex:
+      return same_step<StepKind::kViewAsComplex>;
+    case Viewing::kNarrowed:
+      return narrowed;
+    case Viewing::kExpanded:
+      return expanded;
+    case Viewing::kComplexPart:
+      return complex_part;
+    case Viewing::kPieces:
+      return pieces;
+  }
+  return perhaps_view;
 }
 
 /// The list among whose tensors an operator may find its results, though its schema does not say so.
@@ -275,19 +288,19 @@ std::string_view plain_name(const BoundCall& call) {
 
 bool changes_view(const BoundCall& call) {
   if (!call.name().ends_with('_')) return false;
-  const auto rule = rules().find(plain_name(call));
-  return rule != rules().end() && rule->second != dropout && rule->second != conjugate;
+  const Viewing viewing = call.facts().viewing;
+  return viewing != Viewing::kNone && viewing != Viewing::kDropout && viewing != Viewing::kConjugate;
 }
 
 std::optional<Item> view_result(const BoundCall& call, const Operand& result) {
   if (const Item* list = viewed_list(call)) return views_of_list(*list, result);
   if (call.arguments.empty() || !call.arguments.front().is(Item::Kind::kTensor)) return std::nullopt;
   Tensor& self = call.arguments.front().tensor();
-  const auto rule = rules().find(plain_name(call));
+  const Viewing viewing = call.facts().viewing;
   const bool is_declared = call.schema->arguments.front().is_aliased && !call.schema->results.empty() &&
                            call.schema->results.front().is_aliased;
-  if (rule == rules().end() && !is_declared) return std::nullopt;
-  return (rule == rules().end() || self.quantization ? perhaps_view : rule->second)(call, self, result);
+  if (viewing == Viewing::kNone && !is_declared) return std::nullopt;
+  return rule_for(self.quantization ? Viewing::kPerhaps : viewing)(call, self, result);
 }
 
 void address_storage(BoundCall& call) {

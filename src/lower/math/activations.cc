@@ -111,7 +111,7 @@ void register_activations(Registry& r) {
   r.add("relu", op::Relu);
   r.add("relu6", [](Value x) { return clip(x, 0, 6); });
   r.add("leaky_relu", leaky_relu);
-  r.add("prelu", prelu);
+  r.add("prelu", prelu).autocast();
   r.add("_prelu_kernel", op::PRelu);
   r.add("rrelu", rrelu);
   r.add("rrelu_with_noise_functional", rrelu_with_noise);
@@ -134,8 +134,8 @@ void register_activations(Registry& r) {
   r.add("softshrink", softshrink);
   r.add("threshold", threshold);
 
-  r.add("softmax.int special_softmax", softmax);
-  r.add("log_softmax.int special_log_softmax", log_softmax);
+  r.add("softmax.int special_softmax", softmax).layout(Layout::kContiguous);
+  r.add("log_softmax.int special_log_softmax", log_softmax).layout(Layout::kContiguous);
   r.add("_softmax", maybe_in_float32<softmax>);
   r.add("_log_softmax", maybe_in_float32<log_softmax>);
   r.add("_safe_softmax", safe_softmax);

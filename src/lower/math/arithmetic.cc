@@ -106,15 +106,17 @@ Value lerp(Value start, Value end, const Operand& weight) {
 }  // namespace
 
 void register_arithmetic(Registry& r) {
-  r.add("add.Tensor add.Scalar", add).complex();
-  r.add("sub.Tensor sub.Scalar subtract.Tensor subtract.Scalar", subtract).complex();
-  r.add("rsub.Tensor rsub.Scalar", [](const Operand& a, const Operand& b, const Scalar& alpha) {
-     return subtract(b, a, alpha);
-   }).complex();
-  r.add("mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar prims::mul", multiply).complex();
+  r.add("add.Tensor add.Scalar", add).complex().traced_numbers();
+  r.add("sub.Tensor sub.Scalar subtract.Tensor subtract.Scalar", subtract).complex().traced_numbers();
+  r.add("rsub.Tensor rsub.Scalar",
+        [](const Operand& a, const Operand& b, const Scalar& alpha) { return subtract(b, a, alpha); })
+      .complex()
+      .traced_numbers();
+  r.add("mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar prims::mul", multiply).complex().traced_numbers();
   r.add("div.Tensor div.Scalar divide.Tensor divide.Scalar true_divide.Tensor true_divide.Scalar", true_divide)
-      .complex();
-  r.add("div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode", divide).complex();
+      .complex()
+      .traced_numbers();
+  r.add("div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode", divide).complex().traced_numbers();
   r.add("prims::add", [](const Operand& a, const Operand& b) { return add(a, b, 1); }).complex();
   r.add("prims::sub", [](const Operand& a, const Operand& b) { return subtract(a, b, 1); }).complex();
   r.add("prims::div", op::Div).promote(Promote::kCommon).complex();
@@ -122,7 +124,7 @@ void register_arithmetic(Registry& r) {
         [](const Operand& a, const Operand& b, const Scalar& alpha) { return op::Relu(add(a, b, alpha)); });
 
   r.add("neg negative prims::neg", [](Value x) { return -x; }).complex();
-  r.add("positive", [](Value x) { return x; }).complex();
+  r.add("positive", [](Value x) { return x; }).complex().view(Viewing::kItself);
   r.add("square", square).complex();
   r.add("reciprocal prims::reciprocal", reciprocal).promote(Promote::kFloat).complex();
   r.add("addcmul", addcmul).promote(Promote::kCommon).complex();

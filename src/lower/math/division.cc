@@ -62,9 +62,10 @@ Value remainder(Value a, Value b) {
 }
 
 void register_division(Registry& r) {
-  r.add("floor_divide floor_divide.Scalar", floor_divide).promote(Promote::kCommon);
+  r.add("floor_divide floor_divide.Scalar", floor_divide).promote(Promote::kCommon).traced_numbers();
   r.add("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor prims::remainder", remainder)
-      .promote(Promote::kCommon);
+      .promote(Promote::kCommon)
+      .traced_numbers();
   r.add("fmod.Tensor fmod.Scalar prims::fmod", fmod).promote(Promote::kCommon);
   r.add("gcd prims::gcd", gcd).promote(Promote::kCommon);
   r.add("lcm", lcm).promote(Promote::kCommon);

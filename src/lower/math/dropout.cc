@@ -47,10 +47,10 @@ Values native_dropout(Value x, double probability, std::optional<bool> training)
 }  // namespace
 
 void register_dropout(Registry& r) {
-  r.add("dropout", dropout<rescale_kept, false>).complex();
-  r.add("feature_dropout", dropout<rescale_kept, true>).complex();
-  r.add("alpha_dropout", dropout<saturate_dropped, false>);
-  r.add("feature_alpha_dropout", dropout<saturate_dropped, true>);
+  r.add("dropout", dropout<rescale_kept, false>).complex().view(Viewing::kDropout);
+  r.add("feature_dropout", dropout<rescale_kept, true>).complex().view(Viewing::kDropout);
+  r.add("alpha_dropout", dropout<saturate_dropped, false>).view(Viewing::kDropout);
+  r.add("feature_alpha_dropout", dropout<saturate_dropped, true>).view(Viewing::kDropout);
   r.add("native_dropout", native_dropout);
 }
 

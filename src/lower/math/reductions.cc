@@ -173,7 +173,7 @@ void register_reductions(Registry& r) {
   r.add("sum.dim_IntList", sum).complex();
   r.add("sum", [](Value x, Type dtype) { return sum(x, {}, false, dtype); }).complex();
   r.add("prims::sum", [](Value x, Dims dims, Type dtype) { return sum(x, dims, false, dtype.value_or(x.dtype())); });
-  r.add("sum_to_size", sum_to_size).complex();
+  r.add("sum_to_size", sum_to_size).complex().view(Viewing::kPerhaps);
   r.add("nansum", nansum);
   r.add("prod.dim_int", prod).complex();
   r.add("prod", [](Value x, Type dtype) { return prod(x, {}, false, dtype); }).complex();

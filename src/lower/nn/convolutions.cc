@@ -131,13 +131,13 @@ Value conv_tbc(Value x, Value weight, Value bias, int64_t pad) {
 }  // namespace
 
 void register_convolutions(Registry& r) {
-  r.add("convolution", convolution).complex();
-  r.add("_convolution", &traced_convolution<Ignored, Ignored, Ignored, Ignored>).complex();
-  r.add("_convolution.deprecated", &traced_convolution<Ignored, Ignored, Ignored>).complex();
-  r.add("conv1d conv2d conv3d", conv).complex();
-  r.add("conv1d.padding conv2d.padding conv3d.padding _convolution_mode", conv_named_padding).complex();
-  r.add("conv_transpose1d conv_transpose2d.input conv_transpose3d.input", conv_transpose).complex();
-  r.add("conv_tbc", conv_tbc);
+  r.add("convolution", convolution).complex().autocast();
+  r.add("_convolution", &traced_convolution<Ignored, Ignored, Ignored, Ignored>).complex().autocast();
+  r.add("_convolution.deprecated", &traced_convolution<Ignored, Ignored, Ignored>).complex().autocast();
+  r.add("conv1d conv2d conv3d", conv).complex().autocast();
+  r.add("conv1d.padding conv2d.padding conv3d.padding _convolution_mode", conv_named_padding).complex().autocast();
+  r.add("conv_transpose1d conv_transpose2d.input conv_transpose3d.input", conv_transpose).complex().autocast();
+  r.add("conv_tbc", conv_tbc).autocast();
 }
 
 }  // namespace pt2onnx

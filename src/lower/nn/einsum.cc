@@ -175,7 +175,12 @@ Value einsum(std::string_view text, const Values& tensors, Ignored /*path*/) {
 }  // namespace
 
 void register_einsum(Registry& r) {
-  r.add("einsum", einsum).promote(Promote::kCommon).complex().limit("At most 26 different indices.");
+  r.add("einsum", einsum)
+      .promote(Promote::kCommon)
+      .complex()
+      .limit("At most 26 different indices.")
+      .layout(Layout::kOwn)
+      .autocast();
 }
 
 }  // namespace pt2onnx

@@ -27,19 +27,24 @@ Value resize(Value x, const Shape& shape) {
 }  // namespace
 
 void register_copies(Registry& r) {
-  r.add(
-       "clone contiguous detach alias data lift lift_fresh lift_fresh_copy _lazy_clone cpu cuda pin_memory _pin_memory "
-       "prims::clone prims::view_of prims::device_put",
-       [](Value x) { return x; })
-      .complex();
-  r.add("to.prim_other prims::copy_strided", [](Value x, Ignored /*copy or strides*/) { return x; }).complex();
+  const auto same = [](Value x) { return x; };
+  r.add("clone lift_fresh_copy _lazy_clone _pin_memory prims::clone prims::device_put", same).complex();
+  r.add("contiguous", same).complex().view(Viewing::kContiguous);
+  r.add("detach alias data prims::view_of", same).complex().view(Viewing::kAlias);
+  r.add("lift lift_fresh cpu cuda pin_memory", same).complex().view(Viewing::kItself);
+  const auto unconverted = [](Value x, Ignored /*copy or strides*/) { return x; };
+  r.add("to.prim_other", unconverted).complex().view(Viewing::kConverted);
+  r.add("prims::copy_strided", unconverted).complex();
 
   r.add("_to_copy prims::convert_element_type", convert).complex();
   r.add("to.dtype to.device to.dtype_layout to.prim_Device to.prim_dtype to_dense _to_dense",
         [](Value x, std::optional<DType> dtype, Ignored /*copy or masked_grad*/) { return convert(x, dtype); })
-      .complex();
-  r.add("type_as", [](Value x, Value like) { return cast(x, like.dtype()); }).complex();
-  r.add("to.other", [](Value x, Value like, Ignored /*copy*/) { return cast(x, like.dtype()); }).complex();
+      .complex()
+      .view(Viewing::kConverted);
+  r.add("type_as", [](Value x, Value like) { return cast(x, like.dtype()); }).complex().view(Viewing::kConverted);
+  r.add("to.other", [](Value x, Value like, Ignored /*copy*/) { return cast(x, like.dtype()); })
+      .complex()
+      .view(Viewing::kConverted);
   r.add("_cast_Byte", convert_to<DType::kUInt8>);
   r.add("_cast_Char", convert_to<DType::kInt8>);
   r.add("_cast_Short", convert_to<DType::kInt16>);

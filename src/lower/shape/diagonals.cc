@@ -111,7 +111,7 @@ void register_diagonals(Registry& r) {
      return eye(rows, columns, dtype.value_or(DType::kFloat32));
    }).complex();
 
-  r.add("diagonal linalg_diagonal", diagonal_between).complex();
+  r.add("diagonal linalg_diagonal", diagonal_between).complex().view(Viewing::kDiagonal);
   r.add("diagonal_scatter", diagonal_scatter).complex();
   r.add("diag_embed", diag_embed_between).complex();
   r.add("diag", [](Value x, Dim offset) {

@@ -98,21 +98,23 @@ Value channel_shuffle(Value x, Dim groups) { return reshape_like(swap_axes(unfla
 }  // namespace
 
 void register_permutations(Registry& r) {
-  r.add("permute prims::transpose", [](Value x, const Ints& order) { return transpose(x, order); }).complex();
-  r.add("transpose.int swapaxes swapdims", swap_two).complex();
-  r.add("t numpy_T numpy_T.a", reverse_axes).complex();
-  r.add("mT mT.a", transpose_matrices).complex();
-  r.add("adjoint mH mH.a matrix_H matrix_H.a", adjoint).complex();
-  r.add("movedim.intlist moveaxis.intlist", move_axes).complex();
-  r.add("movedim.int moveaxis.int", [](Value x, int64_t from, int64_t to) {
-     return move_axes(x, {from}, {to});
-   }).complex();
+  const auto reordered = [](Value x, const Ints& order) { return transpose(x, order); };
+  r.add("permute", reordered).complex().view(Viewing::kPermuted);
+  r.add("prims::transpose", reordered).complex();
+  r.add("transpose.int swapaxes swapdims", swap_two).complex().view(Viewing::kPermuted);
+  r.add("t numpy_T numpy_T.a", reverse_axes).complex().view(Viewing::kPermuted);
+  r.add("mT mT.a", transpose_matrices).complex().view(Viewing::kPermuted);
+  r.add("adjoint mH mH.a matrix_H matrix_H.a", adjoint).complex().view(Viewing::kAdjoint);
+  r.add("movedim.intlist moveaxis.intlist", move_axes).complex().view(Viewing::kPermuted);
+  r.add("movedim.int moveaxis.int", [](Value x, int64_t from, int64_t to) { return move_axes(x, {from}, {to}); })
+      .complex()
+      .view(Viewing::kPermuted);
 
   r.add("flip prims::rev", flip_axes).complex();
   r.add("flipud", [](Value x) { return flip(x, {0}); }).complex();
   r.add("fliplr", [](Value x) { return flip(x, {1}); }).complex();
   r.add("roll", roll).complex();
-  r.add("rot90", rot90).complex();
+  r.add("rot90", rot90).complex().layout(Layout::kOwn);
 
   r.add("pixel_shuffle", pixel_shuffle).complex();
   r.add("pixel_unshuffle", pixel_unshuffle).complex();

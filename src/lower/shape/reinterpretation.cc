@@ -121,7 +121,11 @@ Value reinterpret(Value x, DType dtype) {
 }  // namespace
 
 void register_reinterpretation(Registry& r) {
-  r.add("view.dtype prims::view_of_dtype", reinterpret)
+  r.add("view.dtype", reinterpret)
+      .complex()
+      .limit("Refuses the bits of float64 and float8. A NaN loses its sign and payload.")
+      .view(Viewing::kRegrouped);
+  r.add("prims::view_of_dtype", reinterpret)
       .complex()
       .limit("Refuses the bits of float64 and float8. A NaN loses its sign and payload.");
 }

@@ -145,33 +145,46 @@ Values each_at_least(Values tensors) {
 }  // namespace
 
 void register_reshapes(Registry& r) {
-  r.add("view reshape _unsafe_view _reshape_copy prims::reshape", [](Value x, const Shape& shape) {
-     return reshape(x, shape);
-   }).complex();
-  r.add("_reshape_alias", [](Value x, const Shape& shape, Ignored /*stride*/) { return reshape(x, shape); }).complex();
+  const auto reshaped = [](Value x, const Shape& shape) { return reshape(x, shape); };
+  r.add("view _unsafe_view", reshaped).complex().view(Viewing::kRegrouped);
+  r.add("reshape", reshaped).complex().view(Viewing::kReshaped);
+  r.add("_reshape_copy prims::reshape", reshaped).complex();
+  r.add("_reshape_alias", [](Value x, const Shape& shape, Ignored /*stride*/) { return reshape(x, shape); })
+      .complex()
+      .view(Viewing::kRegrouped);
   r.add("_reshape_from_tensor", [](Value x, Value shape) { return op::Reshape(x, cast(shape, DType::kInt64)); });
-  r.add("view_as reshape_as", reshape_like).complex();
-  r.add("ravel", [](Value x) { return flatten(x); }).complex();
-  r.add("flatten.using_ints prims::collapse prims::collapse_view", flatten_axes).complex();
-  r.add("unflatten.int", unflatten).complex();
+  r.add("view_as", reshape_like).complex().view(Viewing::kRegrouped);
+  r.add("reshape_as", reshape_like).complex().view(Viewing::kReshaped);
+  r.add("ravel", [](Value x) { return flatten(x); }).complex().view(Viewing::kRaveled);
+  r.add("flatten.using_ints", flatten_axes).complex().view(Viewing::kReshaped);
+  r.add("prims::collapse prims::collapse_view", flatten_axes).complex();
+  r.add("unflatten.int", unflatten).complex().view(Viewing::kRegrouped);
   r.add("prims::split_dim", [](Value x, int64_t axis, Dim outer) { return unflatten(x, axis, {outer, -1}); }).complex();
 
-  r.add("unsqueeze", [](Value x, int64_t axis) { return unsqueeze(x, {axis}); }).complex();
+  r.add("unsqueeze", [](Value x, int64_t axis) { return unsqueeze(x, {axis}); }).complex().view(Viewing::kRegrouped);
   constexpr std::string_view kRankIsFixed = "Where the rank matters, checks that no axis of dynamic size is 1.";
-  r.add("squeeze", [](Value x) { return squeeze_ones(x, all_axes(x)); }).complex().limit(kRankIsFixed);
-  r.add("squeeze.dim", [](Value x, int64_t axis) { return squeeze_ones(x, {axis}); }).complex().limit(kRankIsFixed);
-  r.add("squeeze.dims", squeeze_ones).complex().limit(kRankIsFixed);
+  r.add("squeeze", [](Value x) { return squeeze_ones(x, all_axes(x)); })
+      .complex()
+      .limit(kRankIsFixed)
+      .view(Viewing::kRegrouped);
+  r.add("squeeze.dim", [](Value x, int64_t axis) { return squeeze_ones(x, {axis}); })
+      .complex()
+      .limit(kRankIsFixed)
+      .view(Viewing::kRegrouped);
+  r.add("squeeze.dims", squeeze_ones).complex().limit(kRankIsFixed).view(Viewing::kRegrouped);
   r.add("prims::squeeze", [](Value x, const Ints& axes) { return squeeze(x, axes); }).complex();
-  r.add("atleast_1d", at_least<1>).complex();
-  r.add("atleast_2d", at_least<2>).complex();
-  r.add("atleast_3d", at_least<3>).complex();
-  r.add("atleast_1d.Sequence", each_at_least<1>).complex();
-  r.add("atleast_2d.Sequence", each_at_least<2>).complex();
-  r.add("atleast_3d.Sequence", each_at_least<3>).complex();
+  r.add("atleast_1d", at_least<1>).complex().view(Viewing::kRegrouped);
+  r.add("atleast_2d", at_least<2>).complex().view(Viewing::kRegrouped);
+  r.add("atleast_3d", at_least<3>).complex().view(Viewing::kRegrouped);
+  r.add("atleast_1d.Sequence", each_at_least<1>).complex().view(Viewing::kRegrouped);
+  r.add("atleast_2d.Sequence", each_at_least<2>).complex().view(Viewing::kRegrouped);
+  r.add("atleast_3d.Sequence", each_at_least<3>).complex().view(Viewing::kRegrouped);
 
-  r.add("expand", expand_keeping).complex();
-  r.add("broadcast_to", [](Value x, const Shape& shape) { return expand_keeping(x, shape, {}); }).complex();
-  r.add("expand_as", [](Value x, Value like) { return expand(x, like.shape()); }).complex();
+  r.add("expand", expand_keeping).complex().view(Viewing::kExpanded);
+  r.add("broadcast_to", [](Value x, const Shape& shape) { return expand_keeping(x, shape, {}); })
+      .complex()
+      .view(Viewing::kExpanded);
+  r.add("expand_as", [](Value x, Value like) { return expand(x, like.shape()); }).complex().view(Viewing::kExpanded);
   r.add("broadcast_tensors", broadcast_tensors).complex();
   r.add("prims::broadcast_in_dim", broadcast_in_dim).complex();
   r.add("meshgrid", meshgrid).complex();

@@ -116,14 +116,19 @@ Value as_strided_scatter(Value x, Value source, const Shape& shape, const Shape&
 }  // namespace
 
 void register_slices(Registry& r) {
-  r.add("slice.Tensor", slice_tensor).complex();
-  r.add("select.int", [](Value x, int64_t axis, Dim position) { return select(x, axis, position); }).complex();
-  r.add("narrow narrow_copy", narrow).complex();
-  r.add("narrow.Tensor", [](Value x, int64_t axis, Value start, Dim length) {
-     return narrow(x, axis, to_dim(start), length);
-   }).complex();
-  r.add("unfold", sliding_windows).complex();
-  r.add("as_strided prims::as_strided", as_strided).complex();
+  r.add("slice.Tensor", slice_tensor).complex().view(Viewing::kSlice);
+  r.add("select.int", [](Value x, int64_t axis, Dim position) { return select(x, axis, position); })
+      .complex()
+      .view(Viewing::kSelect);
+  r.add("narrow", narrow).complex().view(Viewing::kNarrowed);
+  r.add("narrow_copy", narrow).complex();
+  r.add("narrow.Tensor",
+        [](Value x, int64_t axis, Value start, Dim length) { return narrow(x, axis, to_dim(start), length); })
+      .complex()
+      .view(Viewing::kNarrowed);
+  r.add("unfold", sliding_windows).complex().view(Viewing::kUnfold);
+  r.add("as_strided", as_strided).complex().view(Viewing::kAsStrided);
+  r.add("prims::as_strided", as_strided).complex();
 
   r.add("slice_scatter", slice_scatter).complex();
   r.add("select_scatter", select_scatter).complex();

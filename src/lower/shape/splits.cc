@@ -124,20 +124,32 @@ int64_t horizontal_axis(Value x) { return x.rank() == 1 ? 0 : 1; }
 }  // namespace
 
 void register_splits(Registry& r) {
-  r.add("split split.sizes split_with_sizes unsafe_split_with_sizes", split_lengths).complex();
-  r.add("split.Tensor unsafe_split.Tensor", split_by_length).complex();
-  r.add("chunk unsafe_chunk", chunk).complex();
-  r.add("unbind.int", unbind).complex();
+  r.add("split split.sizes split_with_sizes unsafe_split_with_sizes", split_lengths).complex().view(Viewing::kPieces);
+  r.add("split.Tensor unsafe_split.Tensor", split_by_length).complex().view(Viewing::kPieces);
+  r.add("chunk unsafe_chunk", chunk).complex().view(Viewing::kPieces);
+  r.add("unbind.int", unbind).complex().view(Viewing::kPieces);
 
-  r.add("tensor_split.sections", split_sections).complex();
-  r.add("tensor_split.indices", split_at).complex();
-  r.add("tensor_split.tensor_indices_or_sections", split_by_tensor).complex();
-  r.add("vsplit.int", [](Value x, Dim sections) { return split_sections(x, sections, 0); }).complex();
-  r.add("hsplit.int", [](Value x, Dim sections) { return split_sections(x, sections, horizontal_axis(x)); }).complex();
-  r.add("dsplit.int", [](Value x, Dim sections) { return split_sections(x, sections, 2); }).complex();
-  r.add("vsplit.array", [](Value x, const Shape& cuts) { return split_at(x, cuts, 0); }).complex();
-  r.add("hsplit.array", [](Value x, const Shape& cuts) { return split_at(x, cuts, horizontal_axis(x)); }).complex();
-  r.add("dsplit.array", [](Value x, const Shape& cuts) { return split_at(x, cuts, 2); }).complex();
+  r.add("tensor_split.sections", split_sections).complex().view(Viewing::kPieces);
+  r.add("tensor_split.indices", split_at).complex().view(Viewing::kPieces);
+  r.add("tensor_split.tensor_indices_or_sections", split_by_tensor).complex().view(Viewing::kPieces);
+  r.add("vsplit.int", [](Value x, Dim sections) { return split_sections(x, sections, 0); })
+      .complex()
+      .view(Viewing::kPieces);
+  r.add("hsplit.int", [](Value x, Dim sections) { return split_sections(x, sections, horizontal_axis(x)); })
+      .complex()
+      .view(Viewing::kPieces);
+  r.add("dsplit.int", [](Value x, Dim sections) { return split_sections(x, sections, 2); })
+      .complex()
+      .view(Viewing::kPieces);
+  r.add("vsplit.array", [](Value x, const Shape& cuts) { return split_at(x, cuts, 0); })
+      .complex()
+      .view(Viewing::kPieces);
+  r.add("hsplit.array", [](Value x, const Shape& cuts) { return split_at(x, cuts, horizontal_axis(x)); })
+      .complex()
+      .view(Viewing::kPieces);
+  r.add("dsplit.array", [](Value x, const Shape& cuts) { return split_at(x, cuts, 2); })
+      .complex()
+      .view(Viewing::kPieces);
 }
 
 }  // namespace pt2onnx

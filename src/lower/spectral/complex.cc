@@ -59,14 +59,15 @@ Value squared_abs(Value x) {
 void register_complex(Registry& r) {
   r.add("complex", make_complex);
   r.add("polar", polar);
-  r.add("real", real_part).complex();
-  r.add("imag", imag).complex();
+  r.add("real", real_part).complex().view(Viewing::kComplexPart);
+  r.add("imag", imag).complex().view(Viewing::kComplexPart);
   r.add("angle", angle).promote(Promote::kFloat).complex();
-  r.add("conj _conj conj_physical _conj_physical", conjugate).complex();
-  r.add("resolve_conj resolve_neg", [](Value x) { return x; }).complex();
+  r.add("conj _conj conj_physical", conjugate).complex().view(Viewing::kConjugate);
+  r.add("_conj_physical", conjugate).complex();
+  r.add("resolve_conj resolve_neg", [](Value x) { return x; }).complex().view(Viewing::kItself);
   r.add("_neg_view", [](Value x) { return -x; }).complex();
-  r.add("view_as_real", view_as_real).complex();
-  r.add("view_as_complex", view_as_complex);
+  r.add("view_as_real", view_as_real).complex().view(Viewing::kViewAsReal);
+  r.add("view_as_complex", view_as_complex).view(Viewing::kViewAsComplex);
 }
 
 }  // namespace pt2onnx
