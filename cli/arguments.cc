@@ -6,6 +6,7 @@
 
 #include "misspellings.h"
 #include "option_flags.h"
+#include "support/system.h"
 
 namespace pt2onnx::cli {
 namespace {
@@ -96,9 +97,8 @@ void add_verify(CLI::App& app) {
 
 }  // namespace
 
-Arguments parse_arguments(int argc, const char* const* argv) {
+Arguments parse_arguments(const std::vector<std::string>& words) {
   Arguments arguments;
-  const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
   const bool asks_for_json = std::find(words.begin(), words.end(), "--json") != words.end();
   if (!words.empty() && words.front() == "verify") {
     return {.command = Command::kVerify, .verify_arguments = {words.begin() + 1, words.end()}, .json = asks_for_json};
@@ -117,7 +117,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
 
   try {
     reject_misread(words);
-    app.parse(argc, argv);
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));  // CLI11 takes them from the back.
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command (convert, inspect, ops or verify)");
   } catch (const CLI::CallForHelp&) {
     return {.command = Command::kShowText, .text = app.help()};
@@ -127,8 +127,10 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     return {
         .command = Command::kUsageError, .json = asks_for_json, .text = error.what(), .advice = usage_advice(words)};
   }
-  if (arguments.output.empty()) arguments.output = std::filesystem::path(arguments.model).replace_extension(".onnx");
-  if (arguments.output == "-") arguments.output = "/dev/stdout";
+  if (arguments.output.empty()) {
+    arguments.output = std::filesystem::path(arguments.model).replace_extension(".onnx").string();
+  }
+  if (arguments.output == "-") arguments.output = kStandardOutput;
   return arguments;
 }
 

@@ -23,6 +23,7 @@ struct Arguments {
   std::string advice;
 };
 
-Arguments parse_arguments(int argc, const char* const* argv);
+/// `words` are those after the name of the program.
+Arguments parse_arguments(const std::vector<std::string>& words);
 
 }  // namespace pt2onnx::cli

@@ -84,9 +84,8 @@ int explain_usage(const Arguments& arguments) {
   return fail(Error(kBadArgument, "{}", arguments.text).help("{}", arguments.advice), arguments);
 }
 
-int run(int argc, const char* const* argv) {
-  survive_file_size_limit();
-  const Arguments arguments = parse_arguments(argc, argv);
+int run(const std::vector<std::string>& line) {
+  const Arguments arguments = parse_arguments({line.begin() + (line.empty() ? 0 : 1), line.end()});
   switch (arguments.command) {
     case Arguments::Command::kConvert:
       return run_convert(arguments);
@@ -95,7 +94,7 @@ int run(int argc, const char* const* argv) {
     case Arguments::Command::kOps:
       return run_ops(arguments);
     case Arguments::Command::kVerify:
-      return run_verify(arguments, argv[0]);
+      return run_verify(arguments, line.front());
     case Arguments::Command::kUsageError:
       return explain_usage(arguments);
     case Arguments::Command::kShowText:
@@ -107,4 +106,4 @@ int run(int argc, const char* const* argv) {
 }  // namespace
 }  // namespace pt2onnx::cli
 
-int main(int argc, char** argv) { return pt2onnx::cli::run(argc, argv); }
+int main(int argc, char** argv) { return pt2onnx::cli::run(pt2onnx::start_command(argc, argv)); }

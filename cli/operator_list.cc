@@ -1,18 +1,28 @@
 #include "operator_list.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
+
+#include <algorithm>
+#include <cctype>
 
 #include "support/json_writer.h"
+#include "support/wildcards.h"
 
 namespace pt2onnx::cli {
+namespace {
+
+std::string in_lower_case(std::string text) {
+  std::transform(text.begin(), text.end(), text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return text;
+}
+
+}  // namespace
 
 std::vector<CatalogEntry> matching_operators(const std::string& pattern) {
-  const std::string anywhere = '*' + pattern + '*';
+  const std::string anywhere = '*' + in_lower_case(pattern) + '*';
   std::vector<CatalogEntry> operators = supported_operators();
-  std::erase_if(operators, [&](const CatalogEntry& entry) {
-    return fnmatch(anywhere.c_str(), entry.name.c_str(), FNM_CASEFOLD) != 0;
-  });
+  std::erase_if(operators,
+                [&](const CatalogEntry& entry) { return !matches_wildcards(anywhere, in_lower_case(entry.name)); });
   return operators;
 }
 

@@ -21,10 +21,11 @@ runpy.run_module("pt2onnx", run_name="__main__", alter_sys=True))";
 
 void hand_over_to_python(const std::string& invoked_as, const std::vector<std::string>& arguments) {
   std::vector<std::string> pythons;
-  for (const std::filesystem::path command : {invoked_as, own_executable()}) {
-    if (command.has_parent_path()) pythons.push_back(command.parent_path() / "python3");
+  for (const std::string& command : {invoked_as, own_executable()}) {
+    if (!std::filesystem::path(command).has_parent_path()) continue;
+    for (const std::string& python : pythons_beside(command)) pythons.push_back(python);
   }
-  pythons.emplace_back("python3");
+  pythons.push_back(pythons_beside("pt2onnx").front());
   for (const std::string& python : pythons) {
     std::vector<std::string> command = {python, "-c", kStarter, "verify"};
     command.insert(command.end(), arguments.begin(), arguments.end());

@@ -6,14 +6,30 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 # -O2 compiles faster than -O3, and with this cost model GCC still vectorises the loops over weights.
-# The assertions keep a bug that a hostile file finds from reaching outside a container.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -D_GLIBCXX_ASSERTIONS -ffunction-sections -fdata-sections")
 add_compile_options($<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
-add_link_options($<$<CONFIG:Release>:LINKER:--gc-sections>)
+set(full_optimization -O2 $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+
+# `hide_libraries` keeps the symbols of static libraries out of a shared object's interface. Apple's linker needs no
+# option for that, since all are compiled as hidden, and it checks for undefined symbols by itself, as Windows' does.
+if(APPLE)
+  add_link_options($<$<CONFIG:Release>:LINKER:-dead_strip>)
+else()
+  add_link_options($<$<CONFIG:Release>:LINKER:--gc-sections>)
+  set(hide_libraries LINKER:--exclude-libs,ALL)
+endif()
+if(MINGW)
+  add_compile_options(-Wa,-mbig-obj)
+  # Nothing to install beside the program, and as deep a stack as Linux gives.
+  add_link_options(-static LINKER:--stack,8388608)
+endif()
 
 # The same objects serve the command and the Python module. Fused multiply-adds would make folded constants
 # depend on the machine.
 set(code_options -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -ffp-contract=off)
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND code_options -fsigned-char)
+endif()
 # Designated initializers leave out the fields that keep their defaults.
 add_compile_options(${code_options} -Wall -Wextra -Wno-missing-field-initializers)
 
@@ -38,19 +54,19 @@ function(group_by_folder target)
 endfunction()
 
 # The option goes on the groups' generated files, since a source with options of its own would leave its group.
-function(optimize_lightly target group_pattern)
+function(optimize_folders target group_pattern options)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     get_source_file_property(group "${source}" UNITY_GROUP)
     if(group MATCHES "${group_pattern}")
       set(unity_file "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx")
-      set_source_files_properties("${unity_file}" PROPERTIES COMPILE_OPTIONS ${light_optimization})
+      set_source_files_properties("${unity_file}" PROPERTIES COMPILE_OPTIONS "${options}")
     endif()
   endforeach()
 endfunction()
 
 find_program(CCACHE ccache)
-if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+if(CCACHE AND CMAKE_HOST_UNIX AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Paths are hashed relative to the checkout, so that all checkouts share one cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
       CCACHE_INODECACHE=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "${CCACHE}")

@@ -1,45 +1,49 @@
-# Finds the system libraries and gathers them in the interface target `dependencies`.
+# Gathers other people's libraries in the interface targets `dependencies` and `allocator`.
 
-function(require_header header name package)
-  find_path(${name}_INCLUDE_DIR ${header})
-  require("${${name}_INCLUDE_DIR}" ${name} ${package})
-  target_include_directories(dependencies SYSTEM INTERFACE "${${name}_INCLUDE_DIR}")
+set(PT2ONNX_LIBRARIES auto CACHE STRING "system, source, or auto: the system's if it has them all")
+set_property(CACHE PT2ONNX_LIBRARIES PROPERTY STRINGS auto system source)
+if(NOT PT2ONNX_LIBRARIES MATCHES "^(auto|system|source)$")
+  message(FATAL_ERROR "PT2ONNX_LIBRARIES is `${PT2ONNX_LIBRARIES}`, and must be auto, system or source")
+endif()
+
+# A wheel carries the licences of what it contains. The arguments are patterns of files.
+function(add_licences library)
+  file(GLOB files ${ARGN})
+  if(SKBUILD)
+    install(FILES ${files} DESTINATION "${SKBUILD_METADATA_DIR}/licenses/${library}")
+  endif()
 endfunction()
 
-# Executables take the static library, which spares the loader's time at every start. Distributions do not build
-# all of those as position-independent code, so shared objects take the shared one.
-function(require_library header name package)
-  require_header(${header} ${name} ${package})
-  find_library(${name}_SHARED_LIBRARY ${name})
-  find_library(${name}_STATIC_LIBRARY NAMES lib${name}.a ${name})
-  require("${${name}_SHARED_LIBRARY}" ${name} ${package})
-  set(is_executable "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
-  target_link_libraries(dependencies
-                        INTERFACE "$<IF:${is_executable},${${name}_STATIC_LIBRARY},${${name}_SHARED_LIBRARY}>")
-endfunction()
+include(Cache)
+include(Libonnx)
+include(SystemLibraries)
+include(SourceLibraries)
 
 add_library(dependencies INTERFACE)
 target_link_libraries(dependencies INTERFACE libonnx)
 
-require_header(CLI/CLI.hpp CLI11 libcli11-dev)
-require_header(rapidjson/reader.h RapidJSON rapidjson-dev)
-require_header(fmt/core.h fmt libfmt-dev)
-require_library(google/protobuf/message_lite.h protobuf-lite libprotobuf-dev)
-require_library(minizip/unzip.h minizip libminizip-dev)
-require_library(zlib.h z zlib1g-dev)
-require_library(libdeflate.h deflate libdeflate-dev)
+if(NOT PT2ONNX_LIBRARIES STREQUAL source)
+  find_system_libraries(has_all)
+endif()
+locate_onnx_package()
+if(has_all)
+  use_system_libraries()
+else()
+  use_source_libraries()
+endif()
 
 # Only for the command: a library must leave its host's allocator alone, and the sanitizers bring their own.
 add_library(allocator INTERFACE)
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   find_library(jemalloc_LIBRARY NAMES libjemalloc_pic.a jemalloc)
-  require("${jemalloc_LIBRARY}" jemalloc libjemalloc-dev)
-  target_link_libraries(allocator INTERFACE "${jemalloc_LIBRARY}" ${CMAKE_DL_LIBS})
+  if(PT2ONNX_LIBRARIES STREQUAL system)
+    require("${jemalloc_LIBRARY}" jemalloc libjemalloc-dev)
+  endif()
+  if(jemalloc_LIBRARY)
+    target_link_libraries(allocator INTERFACE "${jemalloc_LIBRARY}" ${CMAKE_DL_LIBS})
+    add_licences(jemalloc /usr/share/doc/libjemalloc-dev/copyright)
+  endif()
 endif()
-
-find_package(Protobuf QUIET)
-require("${Protobuf_PROTOC_EXECUTABLE}" protoc protobuf-compiler)
-include(Libonnx)
 
 find_package(Threads REQUIRED)
 target_link_libraries(dependencies INTERFACE Threads::Threads)

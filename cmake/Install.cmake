@@ -10,7 +10,7 @@ include(CMakePackageConfigHelpers)
 # A shared library shows only the public API, so our libonnx cannot clash with one in the user's program.
 add_library(pt2onnx_shared SHARED $<TARGET_OBJECTS:library>)
 target_link_libraries(pt2onnx_shared PRIVATE dependencies)
-target_link_options(pt2onnx_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+target_link_options(pt2onnx_shared PRIVATE ${hide_libraries} $<$<PLATFORM_ID:Linux>:LINKER:--no-undefined>)
 target_include_directories(pt2onnx_shared INTERFACE "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_compile_features(pt2onnx_shared INTERFACE cxx_std_17)
 set_target_properties(pt2onnx_shared PROPERTIES OUTPUT_NAME pt2onnx EXPORT_NAME pt2onnx VERSION ${PROJECT_VERSION}

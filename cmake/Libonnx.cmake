@@ -1,19 +1,9 @@
-# Defines the imported target `libonnx`. The library takes minutes to compile and never changes, so it is built on
-# first use into a per-user cache that every preset, checkout and wheel build shares.
-
-if(DEFINED ENV{XDG_CACHE_HOME})
-  set(user_cache "$ENV{XDG_CACHE_HOME}")
-elseif(DEFINED ENV{HOME})
-  set(user_cache "$ENV{HOME}/.cache")
-else()
-  set(user_cache "${PROJECT_BINARY_DIR}")
-endif()
-set(PT2ONNX_CACHE_DIR "${user_cache}/pt2onnx" CACHE PATH "Where the libonnx build is kept")
+# libonnx is compiled from the sources in the `onnx` Python package, by the project in libonnx/.
 
 set(onnx_definitions NDEBUG ONNX_ML=1 ONNX_NAMESPACE=onnx ONNX_USE_LITE_PROTO=1 __ONNX_NO_DOC_STRINGS
     __ONNX_DISABLE_STATIC_REGISTRATION)
 
-# Sets `onnx_version` and `onnx_package_dir`, without the cost of importing the package.
+# Sets `onnx_version`, `onnx_options` for that project, and `onnx_recipe`, without the cost of importing the package.
 function(locate_onnx_package)
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -c
@@ -23,38 +13,19 @@ function(locate_onnx_package)
     message(FATAL_ERROR "libonnx is built from the sources in the onnx 1.24 Python package. Install it with:\n"
                         "  ${Python_EXECUTABLE} -m pip install 'onnx==1.24.*'")
   endif()
-  set(onnx_version "${CMAKE_MATCH_1}" PARENT_SCOPE)
-  set(onnx_package_dir "${CMAKE_MATCH_2}" PARENT_SCOPE)
+  set(version "${CMAKE_MATCH_1}")
+  file(TO_CMAKE_PATH "${CMAKE_MATCH_2}" package)
+  string(REPLACE ";" "\\;" definitions "${onnx_definitions}")
+  file(SHA256 "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/libonnx/CMakeLists.txt" recipe)
+  set(onnx_version "${version}" PARENT_SCOPE)
+  set(onnx_options "-DONNX_PACKAGE_DIR=${package};-DONNX_DEFINITIONS=${definitions}" PARENT_SCOPE)
+  set(onnx_recipe "${recipe} ${onnx_definitions}" PARENT_SCOPE)
+  add_licences(onnx "${package}-${version}.dist-info/licenses/*")
 endfunction()
 
-function(build_libonnx prefix)
-  file(LOCK "${prefix}.lock" GUARD FUNCTION)
-  if(EXISTS "${prefix}")
-    return()
-  endif()
-  message(STATUS "Building libonnx ${onnx_version} into ${prefix} (once; a few minutes)")
-  cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
-  set(build "${prefix}.build")
-  file(REMOVE_RECURSE "${build}")
-  execute_process(
-    COMMAND "${CMAKE_COMMAND}" -S "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/libonnx" -B "${build}" -G "${CMAKE_GENERATOR}"
-            "-DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}" "-DCMAKE_INSTALL_PREFIX=${build}/installed"
-            "-DONNX_PACKAGE_DIR=${onnx_package_dir}" "-DONNX_DEFINITIONS=${onnx_definitions}"
-    OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
-  execute_process(COMMAND "${CMAKE_COMMAND}" --build "${build}" --parallel ${cores} COMMAND_ERROR_IS_FATAL ANY)
-  execute_process(COMMAND "${CMAKE_COMMAND}" --install "${build}" OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
-  file(RENAME "${build}/installed" "${prefix}")
-  file(REMOVE_RECURSE "${build}")
+function(import_libonnx prefix)
+  add_library(libonnx STATIC IMPORTED)
+  set_target_properties(libonnx PROPERTIES IMPORTED_LOCATION "${prefix}/lib/libonnx.a"
+                        INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include"
+                        INTERFACE_COMPILE_DEFINITIONS "${onnx_definitions}")
 endfunction()
-
-locate_onnx_package()
-file(SHA256 "${CMAKE_CURRENT_LIST_DIR}/libonnx/CMakeLists.txt" recipe)
-string(SHA256 recipe "${recipe} ${onnx_definitions} ${Protobuf_VERSION} ${CMAKE_SYSTEM_PROCESSOR}")
-string(SUBSTRING "${recipe}" 0 12 recipe)
-set(libonnx_prefix "${PT2ONNX_CACHE_DIR}/libonnx-${onnx_version}-${recipe}")
-build_libonnx("${libonnx_prefix}")
-
-add_library(libonnx STATIC IMPORTED)
-set_target_properties(libonnx PROPERTIES IMPORTED_LOCATION "${libonnx_prefix}/lib/libonnx.a"
-                      INTERFACE_INCLUDE_DIRECTORIES "${libonnx_prefix}/include"
-                      INTERFACE_COMPILE_DEFINITIONS "${onnx_definitions}")

@@ -14,3 +14,10 @@ function(require_compiler)
     require("${compiler}" "A C++20 compiler" g++)
   endif()
 endfunction()
+
+function(require_gnu_dialect)
+  if(MSVC OR (WIN32 AND NOT MINGW))
+    message(FATAL_ERROR "On Windows, pt2onnx is built with MinGW-w64's GCC. Put its g++ on the PATH, and set CXX=g++, "
+                        "CC=gcc and CMAKE_GENERATOR=Ninja.")
+  endif()
+endfunction()

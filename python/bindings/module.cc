@@ -67,9 +67,9 @@ class Compiled {
   std::string save_to(const std::filesystem::path& path, bool external_data) {
     return interruptible({.external_data = external_data}, [&](const ConvertOptions& options) {
       return reporting([&](Report& result) {
-        protect_inputs(files_read_, path);
+        protect_inputs(files_read_, path.string());
         save(
-            model_.value(), path, options, [] {}, result);
+            model_.value(), path.string(), options, [] {}, result);
       });
     });
   }
@@ -103,7 +103,7 @@ std::string format_diagnostic(bool is_warning, std::string code, std::string mes
 
 std::string write_file(const std::filesystem::path& path, const std::string& text) {
   return to_json(reporting([&](Report&) {
-    StagedFile file(path, std::ssize(text));
+    StagedFile file(path.string(), std::ssize(text));
     file.write(0, std::as_bytes(std::span(text)));
     StagedFile::commit({&file});
   }));
@@ -144,7 +144,8 @@ void bind_compiler(nb::module_& module) {
   module.def(
       "convert",
       [](const std::filesystem::path& model, const std::filesystem::path& output, const ConvertOptions& options) {
-        return interruptible(options, [&](const ConvertOptions& own) { return convert(model, output, own); });
+        return interruptible(options,
+                             [&](const ConvertOptions& own) { return convert(model.string(), output.string(), own); });
       },
       Unlocked());
   module.def("write_file", write_file, Unlocked());

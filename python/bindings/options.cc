@@ -59,7 +59,7 @@ void bind_field(nb::class_<ConvertOptions>& type, const Option& option, Option::
     if (option.takes_path()) {
       type.def_prop_rw(
           option.field.name, [member](const ConvertOptions& self) { return path_text(self.*member); },
-          [member](ConvertOptions& self, const Path& path) { self.*member = path; });
+          [member](ConvertOptions& self, const Path& path) { self.*member = path.string(); });
       return;
     }
   } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
@@ -72,7 +72,8 @@ void bind_field(nb::class_<ConvertOptions>& type, const Option& option, Option::
             return paths;
           },
           [member](ConvertOptions& self, const std::vector<Path>& paths) {
-            (self.*member).assign(paths.begin(), paths.end());
+            (self.*member).clear();
+            for (const Path& path : paths) (self.*member).push_back(path.string());
           });
       return;
     }

@@ -28,14 +28,15 @@ std::string data_location(const std::string& path) {
         .help("write to a file: external data was asked for, or the model is past 2 GB");
   }
   const fs::path data = data_path(path);
-  const std::string location = data.filename();
+  const std::string location = data.filename().string();
   if (valid_utf8(location) != location) {
     throw Error(kBadArgument, "a model cannot refer to `{}`, whose name is not UTF-8", location);
   }
   const auto is_data = [&](const fs::path& other) {
-    return other.filename() == location && is_same_file(other.parent_path() / ".", data.parent_path() / ".");
+    return other.filename() == location &&
+           is_same_file((other.parent_path() / ".").string(), (data.parent_path() / ".").string());
   };
-  const fs::path sought = fs::path(path).replace_filename(location);
+  const std::string sought = fs::path(path).replace_filename(location).string();
   if (follow_links(path) == path || is_data(sought) || is_data(follow_links(sought))) return location;
   throw Error(kBadArgument, "`{}` is a link into another folder, so a runtime that opens it would miss `{}`", path,
               location)

@@ -1,9 +1,9 @@
-#include <charconv>
 #include <map>
 #include <memory>
 #include <utility>
 
 #include "program/schema.h"
+#include "support/from_text.h"
 
 namespace pt2onnx {
 namespace {
@@ -103,9 +103,9 @@ class SchemaParser {
   Data number(std::string_view digits) const {
     const char* end = digits.data() + digits.size();
     Data result{.kind = Data::Kind::kInt};
-    if (std::from_chars(digits.data(), end, result.integer).ptr == end) return result;
+    if (from_text(digits.data(), end, result.integer).ptr == end) return result;
     result = {.kind = Data::Kind::kFloat};
-    ensure(std::from_chars(digits.data(), end, result.real).ptr == end, "cannot parse the schema {}", text_);
+    ensure(from_text(digits.data(), end, result.real).ptr == end, "cannot parse the schema {}", text_);
     return result;
   }
 

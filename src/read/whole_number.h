@@ -1,8 +1,9 @@
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <string_view>
+
+#include "support/from_text.h"
 
 namespace pt2onnx {
 
@@ -10,7 +11,7 @@ namespace pt2onnx {
 template <typename Number>
 std::optional<Number> parse_whole(std::string_view text) {
   Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = from_text(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 

@@ -3,24 +3,22 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-namespace pt2onnx {
+#include "support/system_files.h"
 
-struct MappingGuard;
+namespace pt2onnx {
 
 /// A file mapped read-only into memory. If the file is cut short, its bytes read as zeros.
 class MappedFile {
  public:
   /// Throws `kBadFile`, naming the cause, if the path is not a readable regular file.
   explicit MappedFile(const std::string& path);
-  ~MappedFile();
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
 
-  std::span<const std::byte> bytes() const { return bytes_; }
+  std::span<const std::byte> bytes() const { return mapping_->bytes(); }
   /// Says that a part of `bytes()` need not stay in resident memory. It stays readable.
   void release(std::span<const std::byte> part) const;
   void release_all() const;
@@ -29,10 +27,9 @@ class MappedFile {
 
  private:
   std::string path_;
-  int descriptor_ = -1;
+  File file_;
   int64_t changed_at_ = 0;
-  MappingGuard* guard_ = nullptr;
-  std::span<const std::byte> bytes_;
+  std::optional<Mapping> mapping_;
   /// The regions with parts that were given to `release` and are still resident.
   mutable std::vector<std::atomic<bool>> is_spent_;
   mutable std::atomic<size_t> spent_count_ = 0;

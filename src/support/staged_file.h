@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "support/system_files.h"
+
 namespace pt2onnx {
 
 /// A file that takes the place of `path` only when committed, and otherwise leaves no trace. A stream is written at
@@ -29,25 +31,24 @@ class StagedFile {
   static void commit(const std::vector<StagedFile*>& files);
 
  private:
-  enum class State : uint8_t { kDirect, kStaged, kSwapped, kRenamed, kCopied };
+  enum class State : uint8_t { kDirect, kStaged, kRenamed, kCopied };
 
-  void prepare();
-  void open_stage();
+  void prepare(const std::vector<std::string>& models);
   void write_all(int64_t offset, std::span<const std::byte> bytes);
   void finish_stage();
   void put_in_place(bool has_turn);
   void copy_into_target();
   void take_back();
   void discard();
-  [[noreturn]] void fail(int error_number) const;
+  void reporting(FunctionRef<void()> work) const;
 
-  std::string path_;    // As the user gave it.
-  std::string target_;  // With links followed.
-  std::string stage_;   // Empty while the file has no name.
+  std::string path_;     // As the user gave it.
+  std::string target_;   // With links followed.
+  std::string stage_;    // The hidden name of the new file.
+  std::string earlier_;  // That of the file that it replaces, while that may have to come back.
   int64_t size_;
-  std::optional<unsigned> permissions_;  // Unset leaves them to the umask.
   std::optional<std::byte> last_byte_;
-  int descriptor_ = -1;
+  File file_;
   State state_ = State::kStaged;
 };
 

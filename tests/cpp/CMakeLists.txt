@@ -1,6 +1,17 @@
 # One executable, `test_<folder>`, for each folder here. Sources directly in this folder are shared by all of them.
-find_package(GTest QUIET)
-require("${GTest_FOUND}" GoogleTest libgtest-dev)
+if(PT2ONNX_LIBRARIES STREQUAL source)
+  # For another system or standard library, GoogleTest too has to be compiled. Debian's package has its sources.
+  find_path(GTest_SOURCE_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest NO_CMAKE_FIND_ROOT_PATH)
+  require("${GTest_SOURCE_DIR}" GoogleTest libgtest-dev)
+  add_library(gtest_main STATIC EXCLUDE_FROM_ALL "${GTest_SOURCE_DIR}/src/gtest-all.cc"
+              "${GTest_SOURCE_DIR}/src/gtest_main.cc")
+  target_include_directories(gtest_main SYSTEM PUBLIC "${GTest_SOURCE_DIR}/include" PRIVATE "${GTest_SOURCE_DIR}")
+  target_compile_options(gtest_main PRIVATE -w)
+  add_library(GTest::gtest_main ALIAS gtest_main)
+else()
+  find_package(GTest QUIET)
+  require("${GTest_FOUND}" GoogleTest libgtest-dev)
+endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc)
 set(shared_sources ${sources})

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <random>
 #include <sstream>
 #include <string>
 
@@ -12,8 +12,11 @@ namespace pt2onnx {
 /// An empty folder that lasts as long as a test.
 class ScratchFolder {
  public:
-  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "pt2onnx-test-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) std::abort();
+  ScratchFolder() {
+    const std::string stem = (std::filesystem::temp_directory_path() / "pt2onnx-test-").string();
+    do {
+      path_ = stem + std::to_string(std::random_device()());
+    } while (!std::filesystem::create_directory(path_));
   }
   ~ScratchFolder() { std::filesystem::remove_all(path_); }
   ScratchFolder(const ScratchFolder&) = delete;
@@ -27,7 +30,7 @@ class ScratchFolder {
     for (const auto& entry : std::filesystem::directory_iterator(path_)) {
       std::ostringstream bytes;
       bytes << std::ifstream(entry.path(), std::ios::binary).rdbuf();
-      files[entry.path().filename()] = bytes.str();
+      files[entry.path().filename().string()] = bytes.str();
     }
     return files;
   }

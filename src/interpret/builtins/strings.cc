@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 
 #include "interpret/builtins/builtins.h"
 #include "interpret/builtins/numbers.h"
 #include "interpret/values/containers.h"
 #include "interpret/values/limits.h"
+#include "support/from_text.h"
 
 namespace pt2onnx::interpreter {
 namespace {
@@ -143,7 +143,7 @@ template <typename Number>
 Item parsed(const Arguments& a) {
   const std::string& text = known_text(a[0]);
   Number number = 0;
-  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, status] = from_text(text.data(), text.data() + text.size(), number);
   if (status != std::errc() || end != text.data() + text.size()) throw Raised{"`" + text + "` is not a number"};
   return number;
 }

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 
 #include "read/saved_data.h"
 #include "read/whole_number.h"
+#include "support/from_text.h"
 
 namespace pt2onnx {
 namespace {
@@ -126,7 +126,7 @@ class GuardParser {
 
   Expr number() {
     double real = 0;
-    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), real);
+    const auto [end, error] = from_text(rest_.data(), rest_.data() + rest_.size(), real);
     if (error != std::errc()) throw UnreadableGuard{};
     const std::optional<int64_t> whole = parse_whole<int64_t>(rest_.substr(0, end - rest_.data()));
     rest_.remove_prefix(end - rest_.data());

@@ -13,7 +13,12 @@ TEST(MappedFile, AFileThatIsCutShortReadsAsZerosAndSaysSo) {
   std::ofstream(folder / "file") << std::string(100'000, 'x');
   const MappedFile file(folder / "file");
   file.require_unchanged();
-  std::filesystem::resize_file(folder / "file", 0);
+  std::error_code refusal;
+  std::filesystem::resize_file(folder / "file", 0, refusal);
+  if (refusal) {  // Windows lets nobody do that.
+    EXPECT_EQ(file.bytes().back(), std::byte{'x'});
+    return file.require_unchanged();
+  }
   EXPECT_EQ(file.bytes().back(), std::byte{0});
   EXPECT_THROW(file.require_unchanged(), Error);
 }
@@ -23,6 +28,7 @@ TEST(MappedFile, AFileThatLosesItsNameIsUnchanged) {
   std::ofstream(folder / "file") << "first";
   const MappedFile file(folder / "file");
   std::ofstream(folder / "other") << "second";
+  std::filesystem::rename(folder / "file", folder / "earlier");
   std::filesystem::rename(folder / "other", folder / "file");
   file.require_unchanged();
   EXPECT_EQ(file.bytes().front(), std::byte{'f'});

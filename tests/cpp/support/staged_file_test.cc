@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include <csignal>
+#include <cstdlib>
 #include <future>
 
 #include "scratch_folder.h"
@@ -45,9 +45,9 @@ TEST_F(StagedFileTest, AKillInMidWriteLeavesTheEarlierFile) {
   const auto die_while_writing = [&] {
     StagedFile file(folder_ / "old", 6);
     write_new(file);
-    std::raise(SIGKILL);
+    std::_Exit(9);
   };
-  EXPECT_EXIT(die_while_writing(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EXIT(die_while_writing(), testing::ExitedWithCode(9), "");
   EXPECT_EQ(folder_.contents().at("old"), "before");
 }
 
@@ -57,9 +57,22 @@ TEST_F(StagedFileTest, WhenOneFileFailsNoneIsReplaced) {
   StagedFile second(folder_ / "gone/model", 3);
   write_new(first);
   write_new(second);
-  std::filesystem::remove_all(folder_ / "gone");
+  std::filesystem::rename(folder_ / "gone", folder_ / "moved");
   EXPECT_THROW(StagedFile::commit({&first, &second}), Error);
+  std::filesystem::remove_all(folder_ / "moved");
   EXPECT_EQ(folder_.contents(), before_);
+}
+
+TEST_F(StagedFileTest, AnEmptyFileIsFilledForWhoeverHoldsIt) {
+  std::ofstream(folder_ / "empty").close();
+  std::ifstream holder(folder_ / "empty");
+  StagedFile file(folder_ / "empty", 3);
+  write_new(file);
+  StagedFile::commit({&file});
+  std::string seen;
+  holder >> seen;
+  EXPECT_EQ(seen, "new");
+  EXPECT_EQ(folder_.contents(), (Files{{"old", "before"}, {"empty", "new"}}));
 }
 
 TEST_F(StagedFileTest, PairsThatAreCommittedAtOnceDoNotMix) {

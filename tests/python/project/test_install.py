@@ -35,7 +35,7 @@ def test_another_project_builds_against_the_installed_library(tmp_path):
 )
 def test_a_missing_prerequisite_is_named(hidden, package, tmp_path, monkeypatch):
     monkeypatch.delenv("CXX", raising=False)
-    nowhere = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", hidden]
+    nowhere = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", hidden, "-DPT2ONNX_LIBRARIES=system"]
     done = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, *nowhere], capture_output=True, text=True)
     assert f"sudo apt-get install {package}" in done.stderr
 
@@ -43,7 +43,7 @@ def test_a_missing_prerequisite_is_named(hidden, package, tmp_path, monkeypatch)
 def test_the_readme_lists_the_packages_that_the_build_asks_for():
     listed = re.search(r"apt-get install ((?:.*\\\n)*.*)", (ROOT / "README.md").read_text())[1].split()
     asked = re.findall(
-        r"^\s*require\w*\(.* ([a-z][\w+-]+)\)$",
+        r"^\s*(?:require|expect)\w*\(.* ([a-z][\w+-]+)\)$",
         "".join(path.read_text() for path in ROOT.glob("cmake/*.cmake")),
         re.MULTILINE,
     )

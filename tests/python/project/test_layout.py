@@ -47,8 +47,15 @@ def test_only_the_onnx_folder_sees_libonnx_and_protobuf():
     assert {path.parts[0] for path, _ in includes("<(onnx|google)/")} == {"onnx"}
 
 
-def test_only_one_folder_is_specific_to_linux():
-    assert {str(path.parent) for path, _ in includes("<(unistd|fcntl|sys/|linux/)")} == {"support/linux"}
+def test_only_two_folders_see_the_operating_system():
+    """A system's header has an extension, as none of the standard library's has, and belongs to no library of ours."""
+    libraries = "CLI/|fmt/|google/protobuf/|libdeflate|minizip/|nanobind/|onnx/|pt2onnx/|rapidjson/"
+    system = re.compile(
+        rf'^# *include <(?!{libraries})(.*\.h|csignal)>|"support/(posix|windows)/|"/proc/', re.MULTILINE
+    )
+    paths = [path for folder in ("src", "cli", "include", "python/bindings") for path in (ROOT / folder).rglob("*.*")]
+    seeing = {path.parent for path in paths if path.suffix in (".h", ".cc") and system.search(path.read_text())}
+    assert seeing == {SOURCE / "support" / "posix", SOURCE / "support" / "windows"}
 
 
 def test_only_the_target_and_the_legaliser_know_runtimes_and_opsets():

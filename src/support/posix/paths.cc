@@ -3,14 +3,13 @@
 
 #include <filesystem>
 
+#include "support/posix/calls.h"
 #include "support/system.h"
 
 namespace pt2onnx {
 namespace {
 
 constexpr int kMostLinks = 40;
-
-bool is_one_file(const struct stat& a, const struct stat& b) { return a.st_dev == b.st_dev && a.st_ino == b.st_ino; }
 
 bool is_open_as(const std::string& path, int descriptor) {
   struct stat named {};
@@ -32,7 +31,7 @@ bool is_standard_output(const std::string& path) { return is_open_as(path, STDOU
 
 bool is_standard_error(const std::string& path) { return is_open_as(path, STDERR_FILENO); }
 
-// A link under /proc/self/fd may lead to a file whose name is gone.
+// A link under /dev/fd may lead to a file whose name is gone.
 bool is_stream(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) return false;

@@ -7,15 +7,17 @@
 
 namespace pt2onnx {
 
-bool is_standard_error_a_terminal() { return isatty(STDERR_FILENO) != 0; }
+std::vector<std::string> start_command(int argc, const char* const* argv) {
+  std::signal(SIGXFSZ, SIG_IGN);
+  return {argv, argv + argc};
+}
 
-void survive_file_size_limit() { std::signal(SIGXFSZ, SIG_IGN); }
+bool is_standard_error_a_terminal() { return isatty(STDERR_FILENO) != 0; }
 
 void survive_closed_pipes() { std::signal(SIGPIPE, SIG_IGN); }
 
-std::string own_executable() {
-  std::error_code error;
-  return std::filesystem::read_symlink("/proc/self/exe", error).string();
+std::vector<std::string> pythons_beside(const std::string& command) {
+  return {std::filesystem::path(command).replace_filename("python3")};
 }
 
 void replace_process(const std::vector<std::string>& arguments) {
