@@ -22,7 +22,7 @@ if(WIN32)
 else()
   list(FILTER library_sources EXCLUDE REGEX "/src/support/windows/[^/]+$")
 endif()
-file(GLOB_RECURSE data_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/src" src/*.txt)
+file(GLOB_RECURSE data_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/src" src/*.txt src/*.json)
 embed_text("${PROJECT_SOURCE_DIR}/src" "${PROJECT_BINARY_DIR}/generated" ${data_files})
 configure_file(cmake/version.h.in generated/support/version.h)
 

@@ -112,13 +112,15 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   add_convert(app, arguments);
   add_inspect(app, arguments);
   add_ops(app, arguments);
+  add_json_flag(add_command(app, "targets", "List the runtimes that --target knows", Command::kTargets, arguments),
+                arguments);
   add_verify(app);
   app.footer(kOverview);
 
   try {
     reject_misread(words);
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));  // CLI11 takes them from the back.
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command (convert, inspect, ops or verify)");
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command (convert, inspect, ops, targets or verify)");
   } catch (const CLI::CallForHelp&) {
     return {.command = Command::kShowText, .text = app.help()};
   } catch (const CLI::CallForVersion&) {

@@ -9,7 +9,7 @@
 namespace pt2onnx::cli {
 
 struct Arguments {
-  enum class Command : uint8_t { kConvert, kInspect, kOps, kVerify, kShowText, kUsageError };
+  enum class Command : uint8_t { kConvert, kInspect, kOps, kTargets, kVerify, kShowText, kUsageError };
 
   Command command = Command::kShowText;
   std::string model;

@@ -9,6 +9,7 @@
 #include "summary.h"
 #include "support/printable.h"
 #include "support/system.h"
+#include "target_list.h"
 #include "verify.h"
 
 namespace pt2onnx::cli {
@@ -93,6 +94,8 @@ int run(const std::vector<std::string>& line) {
       return run_inspect(arguments);
     case Arguments::Command::kOps:
       return run_ops(arguments);
+    case Arguments::Command::kTargets:
+      return conclude(arguments.json ? targets_as_json() : targets_as_text());
     case Arguments::Command::kVerify:
       return run_verify(arguments, line.front());
     case Arguments::Command::kUsageError:

@@ -33,6 +33,10 @@ std::string describe(const Report::Check& check) {
   return fmt::format("{}  ({}{})", check.condition, check.file, check.line > 0 ? fmt::format(":{}", check.line) : "");
 }
 
+std::string describe(const Report::Target& target) {
+  return fmt::format("{:<12} {}", target.name, target.converts ? "yes" : "no: " + target.reason);
+}
+
 template <typename Item>
 std::string lines(std::string_view label, const std::vector<Item>& items, size_t most = SIZE_MAX) {
   std::string text;
@@ -97,7 +101,8 @@ std::string inspection_summary(const std::string& model_path, const Report& repo
   return printable(heading) + '\n' + section("Inputs", lines("", report.inputs)) +
          section("Outputs", lines("", report.outputs)) + section("Run-time checks", lines("", report.checks)) +
          section(weights, lines("", report.weights, kMostWeightsListed)) +
-         section("Operators", operator_lines(report.operators)) + '\n' + verdict(report);
+         section("Operators", operator_lines(report.operators)) +
+         section("Targets that take it", lines("", report.targets)) + '\n' + verdict(report);
 }
 
 }  // namespace pt2onnx::cli

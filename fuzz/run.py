@@ -43,6 +43,7 @@ def recorded_specs(path: Path) -> list[str]:
 
 def seeds() -> Iterator[tuple[str, bytes]]:
     yield from (("input_spec", spec) for spec in INPUT_SPECS)
+    yield from (("profile", path.read_bytes()) for path in (ROOT / "src/target/profiles").glob("*.json"))
     for path in sorted((ROOT / "tests/archives").rglob("*.pt*")):
         if not zipfile.is_zipfile(path):
             continue

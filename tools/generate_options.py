@@ -23,6 +23,7 @@ TYPES = {
     "dtype": ("str", "str | torch.dtype"),
     "path": ("str", "Path"),
     "texts": ("list[str]", "Sequence[str]"),
+    "modules": ("list[str]", "str | Sequence[str]"),
     "paths": ("list[str]", "Sequence[Path]"),
     "mappings": ("list[str]", "Mapping[str, str]"),
     "entries": ("dict[str, str]", "Mapping[str, str]"),

@@ -60,6 +60,11 @@ struct ConvertOptions {
 
   /// `int8`, `int8-weights` or `int4-weights`, or empty to keep floats.
   std::string quantize = {};
+  /// `types` or `modules`.
+  std::string node_names = "types";
+  /// Paths of modules, as `named_modules()` gives them.
+  std::vector<std::string> start_at = {};
+  std::vector<std::string> stop_after = {};
 };
 
 /// What a conversion or an inspection found. After a failure it holds what was known by then.
@@ -101,6 +106,12 @@ struct Report {
     int line = 0;
   };
 
+  struct Target {
+    std::string name;
+    bool converts = false;
+    std::string reason = {};  // The first error, if it does not.
+  };
+
   bool ok() const { return status == Status::kOk; }
 
   Status status = Status::kOk;
@@ -123,6 +134,7 @@ struct Report {
   std::map<std::string, int64_t> nodes = {};  // How many there are of each ONNX operator.
   std::vector<File> files = {};
   std::vector<Check> checks = {};
+  std::vector<Target> targets = {};  // Only from `inspect`: the built-in ones, each at its own opset.
 };
 
 #pragma GCC visibility push(default)
@@ -131,7 +143,7 @@ struct Report {
 /// leaves existing files untouched.
 Report convert(const std::string& model_path, const std::string& output_path, const ConvertOptions& options = {});
 
-/// Does all that `convert` does but write, and finds the oldest opset that works.
+/// Does all that `convert` does but write, and finds the oldest opset and the targets that work.
 Report inspect(const std::string& model_path, const ConvertOptions& options = {});
 
 /// As the command prints them. Names from the model cannot act on a terminal.

@@ -45,6 +45,7 @@ struct KindOf {
     return option.takes_path() ? "path" : option.value == "DTYPE" ? "dtype" : "text";
   }
   const char* operator()(Option::Member<std::vector<std::string>>) const {
+    if (option.value.starts_with("MODULE")) return "modules";
     return option.takes_path() ? "paths" : option.value.find('=') != std::string_view::npos ? "mappings" : "texts";
   }
 };

@@ -18,6 +18,7 @@ class Places final : public SourceMap {
   }
 
   Location locate(int32_t position) const override { return places_.at(position); }
+  std::string_view module_of(int32_t position) const override { return places_.at(position).module_path; }
 
  private:
   std::vector<Location> places_;

@@ -78,9 +78,12 @@ class Options:
     output_names: list[str]
     example_inputs: str
     method: str
+    start_at: list[str]
+    stop_after: list[str]
     state_as_io: bool | None
     keep_initializers_as_inputs: bool
     no_params: bool
+    node_names: str
     avoid: list[str]
     dtype: str
     keep_io_dtypes: bool

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import inspect
 import shutil
@@ -22,6 +23,7 @@ from pt2onnx._capture.example import Example, all_positional, example_for, signa
 from pt2onnx._capture.snapshot import Snapshot
 from pt2onnx._capture.trees import cloned
 from pt2onnx._compiler import Compiler
+from pt2onnx._cuts import cut
 from pt2onnx._errors import CaptureError, ConversionError, bad_argument
 
 #: Each is imported when it is first used: torch.export takes seconds.
@@ -71,6 +73,10 @@ class Job:
         folder = tempfile.mkdtemp(prefix="pt2onnx-")
         weakref.finalize(self, shutil.rmtree, folder, True)
         self._is_script = isinstance(self._model, torch.jit.ScriptModule | torch.jit.ScriptFunction)
+        self._cut: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
+        if isinstance(self._model, torch.nn.Module) and not self._is_script:
+            self._cut = functools.partial(cut, self._model, compiler.options.start_at, compiler.options.stop_after)
+            compiler.options.stop_after = []  # The run itself ends there.
         is_legacy = self._is_script or not request.dynamo
         self._training = context.training_flag(request.training, default=False if is_legacy else None)
         example = self._make_example(request.args, request.kwargs, is_legacy or bool(request.dynamic_axes))
@@ -140,7 +146,7 @@ class Job:
         name = self._request.capture if is_module else "torchscript" if self._is_script else "torch.export"
         if self.task.more_examples and name != "record":
             raise bad_argument("`examples` needs an nn.Module and the recorder, which can take other branches")
-        with context.one_at_a_time, context.in_mode(self._model, self._training):
+        with context.one_at_a_time, context.in_mode(self._model, self._training), self._cut():
             try:
                 return _capture(name).convert(self.task)
             except CaptureError as error:
@@ -156,7 +162,7 @@ class Job:
             return conversion.captured.program
         from pt2onnx._capture.exported import export_module
 
-        with context.one_at_a_time, context.in_mode(self._model, self._training):
+        with context.one_at_a_time, context.in_mode(self._model, self._training), self._cut():
             return export_module(self.task)
 
     @contextlib.contextmanager
@@ -165,13 +171,14 @@ class Job:
         model = self._model.module() if isinstance(self._model, ExportedProgram) else self._model
         method = self.compiler.options.method
         entry = model if method == "forward" else getattr(model, method)  # Hooks run only if the module is called.
-        snapshot = Snapshot(
-            [("", model), ("", conversion.captured.example.args), ("", conversion.captured.example.kwargs)]
-        )
+        example = conversion.captured.example
+        if self.compiler.options.start_at or self.compiler.options.stop_after:
+            raise bad_argument("only a whole model, or an nn.Module up to `stop_after`, can be compared with PyTorch")
 
         def run(inputs: list[Any]) -> Any:
             with context.left_as_it_was(snapshot, written=conversion.captured.written), torch.no_grad():
                 return cloned(conversion.captured.call(entry, cloned(inputs)))
 
-        with context.in_mode(self._model, self._training):
+        with context.in_mode(self._model, self._training), self._cut():
+            snapshot = Snapshot([("", model), ("", example.args), ("", example.kwargs)])
             yield run

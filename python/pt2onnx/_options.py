@@ -26,7 +26,10 @@ class CompilerOptions(TypedDict, total=False):
     metadata: Mapping[str, str]
     dump: Path
     method: str
+    start_at: str | Sequence[str]
+    stop_after: str | Sequence[str]
     state_as_io: bool | None
+    node_names: str
     avoid: Sequence[str]
     dtype: str | torch.dtype
     keep_io_dtypes: bool
@@ -97,6 +100,7 @@ _READERS: dict[str, Callable[[Any, str], object]] = {
     "dtype": lambda value, _: str(getattr(value, "__name__", value)).removeprefix("torch."),
     "path": path_of,
     "texts": names,
+    "modules": lambda value, keyword: names([value] if isinstance(value, str) else value, keyword),
     "paths": _paths,
     "mappings": lambda value, _: [f"{key}={item}" for key, item in value.items()],
     "entries": lambda value, _: dict(value),

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import IO, TYPE_CHECKING, Any
 
 import torch
+from torch.utils import _pytree as pytree
 
 from pt2onnx._capture.captured import Conversion
 from pt2onnx._capture.context import attribute_set
@@ -125,6 +126,9 @@ class ONNXProgram:
     def __call__(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Runs the model in ONNX Runtime, on arguments like the example's. Gives the flattened results."""
         captured = self._conversion.captured
+        if self._job.compiler.options.start_at:  # The part's inputs are not the model's.
+            leaves = pytree.tree_leaves((args, kwargs))
+            return tuple(self._session.run([leaf for leaf in leaves if leaf is not None], captured.weights))
         return tuple(self._session.run(captured.inputs_of(captured.example.like(args, kwargs)), captured.weights))
 
     def __repr__(self) -> str:

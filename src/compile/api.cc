@@ -22,8 +22,9 @@ struct Job {
   /// Returns once all that was read is known to be what was saved, or throws.
   FunctionRef<void()> await_weights;
 
-  std::optional<OnnxModel> compile(Report& report) const {
-    std::optional<OnnxModel> model = pt2onnx::compile(program, options, report);
+  std::optional<OnnxModel> compile(Report& report, bool surveys = false) const {
+    std::optional<OnnxModel> model =
+        surveys ? compile_and_survey(program, options, report) : pt2onnx::compile(program, options, report);
     unused.warn_of_example(program, report);
     unused.warn_of_others(model, report);
     return model;
@@ -63,14 +64,12 @@ Report convert(const std::string& model_path, const std::string& output_path, co
 
 Report inspect(const std::string& model_path, const ConvertOptions& options) {
   return with_model(model_path, options, [](const Job& job, Report& report) {
-    std::optional<OnnxModel> model = job.compile(report);
+    std::optional<OnnxModel> model = job.compile(report, /*surveys=*/true);
     record_weights(job.program, report);
     if (job.program.script && report.status == Report::Status::kBadInput) {  // Usually for want of input specs.
       record_operators(operators_in_code(*job.program.script), report);
     }
-    if (!model) return;
-    model->check();
-    report.oldest_opset = oldest_working_opset(job.program, job.options);
+    if (model) model->check();
   });
 }
 

@@ -33,13 +33,16 @@ void write_text(const std::filesystem::path& path, const std::string& text) {
 /// One run from a program to a graph that can be written.
 class Compilation {
  public:
-  Compilation(const Program& program, const CompileOptions& options) : options_(options) {
+  /// `survey` sees the interpreted graph, before any pass has.
+  Compilation(const Program& program, const CompileOptions& options, const std::function<void()>& survey = {})
+      : options_(options) {
     if (!options.dump.empty()) dump("program", to_string(program));
     for (std::optional<StatePlan> plan = first_plan(program, options.interpret); plan;) {
       diagnostics = {};
       Builder builder(graph.emplace(), diagnostics, options.builder);
       try {
         plan = run_interpreter(program, *plan);
+        if (!plan && !failed() && survey) survey();
         if (!plan && !failed()) run_passes();
       } catch (const Error& error) {
         diagnostics.report(error);
@@ -58,7 +61,6 @@ class Compilation {
   std::optional<Graph> graph;
   Diagnostics diagnostics;
   Interpretation interpretation;
-  bool is_interpreted = false;
 
  private:
   std::optional<StatePlan> run_interpreter(const Program& program, const StatePlan& plan) {
@@ -71,7 +73,6 @@ class Compilation {
   }
 
   void run_passes() {
-    is_interpreted = true;
     after_pass("interpret");
     for (const Pass& pass : passes_for(options_)) {
       if (!pass.is_on) continue;
@@ -162,15 +163,70 @@ Findings findings_of(const Compilation& compilation, const Program& program) {
   return findings;
 }
 
-}  // namespace
+std::optional<Error> first_error(const Diagnostics& diagnostics) {
+  for (const Diagnostics::Entry& entry : diagnostics.entries()) {
+    if (!entry.is_warning) return entry.error;
+  }
+  return std::nullopt;
+}
 
-std::optional<OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report,
-                                 Findings* findings) {
+/// Runs the passes on the interpreted graph of `Builder::current()`, and leaves that as it was.
+std::optional<Error> failure_with(const Program& program, CompileOptions options) {
+  options.dump.clear();
+  // Users' lowerings may write other nodes for another opset.
+  if (options.custom.any()) return first_error(Compilation(program, options).diagnostics);
+  Builder& builder = Builder::current();
+  std::optional<Error> failure;
+  builder.try_out([&] {
+    try {
+      for (const Pass& pass : passes_for(options)) {
+        if (pass.is_on && !builder.diagnostics().has_errors()) pass.run(options);
+      }
+      failure = first_error(builder.diagnostics());
+    } catch (const Error& error) {
+      failure = error;
+    }
+  });
+  return failure;
+}
+
+std::optional<int> oldest_working_opset(const Program& program, CompileOptions options) {
+  Profile& target = options.target;
+  for (target.opset = target.oldest_opset; target.opset <= std::min(target.newest_opset, newest_opset());
+       ++target.opset) {
+    if (!failure_with(program, options)) return target.opset;
+  }
+  return std::nullopt;
+}
+
+std::vector<Report::Target> try_targets(const Program& program, CompileOptions options) {
+  std::vector<Report::Target> targets;
+  const std::vector<std::string> avoid = options.target.avoid;
+  for (const std::string& name : target_names()) {
+    options.target = built_in_profile(name);
+    options.target.avoid = avoid;
+    const std::optional<Error> failure = failure_with(program, options);
+    targets.push_back({name, !failure, failure ? failure->message() : ""});
+  }
+  return targets;
+}
+
+/// After a conversion that failed for its opset.
+std::optional<int> find_oldest_opset(const Program& program, CompileOptions options) {
+  if (options.custom.any()) return oldest_working_opset(program, options);
+  options.dump.clear();
+  std::optional<int> oldest;
+  const Compilation again(program, options, [&] { oldest = oldest_working_opset(program, options); });
+  return oldest;
+}
+
+std::optional<OnnxModel> compile_with(const Program& program, const CompileOptions& options, Report& report,
+                                      Findings* findings, const std::function<void()>& survey) {
   report.format = program.exported ? "pt2" : "torchscript";
   report.torch_version = program.torch_version;
   report.opset = options.target.opset;
 
-  Compilation compilation(program, options);
+  Compilation compilation(program, options, survey);
   if (findings != nullptr) *findings = findings_of(compilation, program);
   record_operators(compilation.interpretation.operators, report);
   record_checks(compilation.interpretation.checks, options.builder.checks, report);
@@ -179,7 +235,8 @@ std::optional<OnnxModel> compile(const Program& program, const CompileOptions& o
   }
   if (compilation.failed()) {
     record_unfinished(*compilation.graph, report);
-    if (compilation.needs_newer_opset()) report.oldest_opset = oldest_working_opset(program, options);
+    if (compilation.needs_newer_opset() && report.targets.empty())
+      report.oldest_opset = find_oldest_opset(program, options);
     advise_on_opset(report);
     return std::nullopt;
   }
@@ -188,14 +245,18 @@ std::optional<OnnxModel> compile(const Program& program, const CompileOptions& o
   return model;
 }
 
-std::optional<int> oldest_working_opset(const Program& program, CompileOptions options) {
-  options.dump.clear();
-  for (options.target.opset = kOldestOpset; options.target.opset <= newest_opset(); ++options.target.opset) {
-    const Compilation compilation(program, options);
-    if (!compilation.failed()) return options.target.opset;
-    if (!compilation.is_interpreted && !compilation.needs_newer_opset()) break;
-  }
-  return std::nullopt;
+}  // namespace
+
+std::optional<OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report,
+                                 Findings* findings) {
+  return compile_with(program, options, report, findings, {});
+}
+
+std::optional<OnnxModel> compile_and_survey(const Program& program, const CompileOptions& options, Report& report) {
+  return compile_with(program, options, report, nullptr, [&] {
+    report.oldest_opset = oldest_working_opset(program, options);
+    report.targets = try_targets(program, options);
+  });
 }
 
 }  // namespace pt2onnx

@@ -29,7 +29,8 @@ struct Findings {
 std::optional<OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report,
                                  Findings* findings = nullptr);
 
-/// Compiles the program at one opset after another, so hooks see their operators several times.
-std::optional<int> oldest_working_opset(const Program& program, CompileOptions options);
+/// The same, and reports the oldest opset and the targets that take the model. The program is interpreted only once,
+/// unless there are custom lowerings.
+std::optional<OnnxModel> compile_and_survey(const Program& program, const CompileOptions& options, Report& report);
 
 }  // namespace pt2onnx

@@ -1,5 +1,6 @@
 #include "compile/options.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "custom/resolve.h"
@@ -63,6 +64,21 @@ std::optional<Quantization> resolve_quantization(const ConvertOptions& options) 
   throw Error(kBadArgument, "--quantize takes int8-weights or int4-weights, not `{}`", options.quantize);
 }
 
+std::vector<std::string> distinct_modules(const std::vector<std::string>& paths) {
+  std::vector<std::string> result;
+  for (const std::string& path : paths) {
+    if (path.empty()) throw Error(kBadArgument, "the path of a module to cut at is empty");
+    if (std::find(result.begin(), result.end(), path) == result.end()) result.push_back(path);
+  }
+  return result;
+}
+
+bool names_nodes_by_modules(const std::string& style) {
+  if (style != "types" && style != "modules")
+    throw Error(kBadArgument, "--node-names takes types or modules, not `{}`", style);
+  return style == "modules";
+}
+
 InterpretOptions resolve_interpretation(const ConvertOptions& options) {
   InterpretOptions result{.output_names = options.output_names,
                           .method = options.method,
@@ -71,6 +87,8 @@ InterpretOptions resolve_interpretation(const ConvertOptions& options) {
   for (const std::string& text : options.inputs) {
     for (InputSpec& spec : parse_input_specs(text)) result.inputs.push_back(std::move(spec));
   }
+  result.start_at = distinct_modules(options.start_at);
+  result.stop_after = distinct_modules(options.stop_after);
   check_distinct_names(result);
   if (!options.example_inputs.empty()) result.example_inputs = read_saved_data(options.example_inputs);
   return result;
@@ -105,6 +123,12 @@ CompileOptions resolve(const ConvertOptions& options) {
                         .model = {.opaque_weights = weights_role(options),
                                   .all_initializers_are_inputs = options.caffe2_int8,
                                   .metadata = options.metadata}};
+  if (const Profile& chosen = result.target; chosen.opset < chosen.oldest_opset || chosen.opset > chosen.newest_opset) {
+    throw Error(kBadArgument, "{} does not read opset {}", chosen.name, chosen.opset)
+        .help("it reads {} to {}; leave the opset out for the one that suits it", chosen.oldest_opset,
+              std::min(chosen.newest_opset, newest_opset()));
+  }
+  result.model.names_nodes_by_modules = names_nodes_by_modules(options.node_names);
   result.dump = options.dump;
   result.custom = resolve_custom(options, result.model.custom_opsets);
   return result;

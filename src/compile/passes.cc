@@ -17,11 +17,15 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
       {"float16", [](O o) { use_float16(*o.float16); }, options.float16.has_value()},
       {"quantize", [](O o) { quantize_model(*o.quantize, o.target); }, options.quantize.has_value()},
       {"special-values", [](O o) { keep_special_values(o.target); }},
+      {"narrow-float64", [](O o) { narrow_float64(o.target); }, options.target.absent_dtypes.contains(DType::kFloat64)},
       {"place-checks", [](O) { place_checks(); }},
+      {"fit-checks", [](O o) { fit_checks(o.target); }, options.target.checks != CheckForm::kGather},
       {"legalize", [](O o) { legalize(o.target); }, true, {.gone = {Op::kSizes}}},
       {"tidy", [](O) { tidy(); }, options.optimize},
-      // Tidying keeps to operators that every opset has, but the user may be avoiding some of those.
-      {"legalize-again", [](O o) { legalize(o.target); }, options.optimize && !options.target.avoid.empty()},
+      // Tidying keeps to operators that every opset has, but the user or the target may be without some of those.
+      {"legalize-again", [](O o) { legalize(o.target); },
+       options.optimize && (options.target.is_chosen || !options.target.avoid.empty())},
+      {"limits", [](O o) { hold_to_limits(o.target); }, options.target.is_chosen},
       {"name-checks",
        [](O) { name_checks([](const Location& at) { return resolved_location(at); }); },
        true,

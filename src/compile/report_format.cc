@@ -88,6 +88,14 @@ void write(JsonWriter& json, const Report::Check& check) {
   json.end_object();
 }
 
+void write(JsonWriter& json, const Report::Target& target) {
+  json.begin_object();
+  json.key("name").string(target.name);
+  json.key("converts").boolean(target.converts);
+  json.key("reason").string(target.reason);
+  json.end_object();
+}
+
 template <typename Item>
 void write_list(JsonWriter& json, std::string_view key, const std::vector<Item>& items) {
   json.key(key).begin_array();
@@ -129,6 +137,7 @@ std::string to_json(const Report& report) {
   json.end_object();
   write_list(json, "files", report.files);
   write_list(json, "checks", report.checks);
+  write_list(json, "targets", report.targets);
   json.end_object();
   return json.text();
 }

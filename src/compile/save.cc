@@ -103,6 +103,7 @@ void fill(StagedFile& file, const FileContents& contents, std::atomic<int64_t>& 
 std::vector<std::string> files_read(const ConvertOptions& options) {
   std::vector<std::string> paths = options.lowering_files;
   paths.push_back(options.example_inputs);
+  paths.push_back(options.target);
   return paths;
 }
 

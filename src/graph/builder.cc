@@ -8,6 +8,7 @@
 #include "graph/rewrite.h"
 #include "graph/size_emitter.h"
 #include "graph/walk.h"
+#include "support/temporarily.h"
 #include "tensor/dim_expr.h"
 
 namespace pt2onnx {
@@ -88,6 +89,12 @@ Value Builder::add_input(std::string name, const ValueType& type) {
   return input;
 }
 
+void Builder::read_symbols_from(Value input) {
+  for (int64_t axis = 0; axis < input.rank(); ++axis) {
+    if (const DimAtom* atom = as_atom(input.size(axis))) sources_[atom] = {input, SourceKind::kAxis, axis};
+  }
+}
+
 Value Builder::add_block_input(const ValueType& type) {
   const Value input = create({.op = Op::kInput}, {type}).output();
   block_->inputs.push_back(input);
@@ -126,6 +133,7 @@ Values Builder::emit(Op op, Values inputs, std::vector<Attribute> attributes) {
 }
 
 Values Builder::emit_like(const Node& node, Values inputs) {
+  const Temporarily<const Location*> place(location_, node.location != nullptr ? node.location : location_);
   return emit({.op = node.op, .inputs = std::move(inputs), .attributes = node.attributes, .blocks = node.blocks});
 }
 
@@ -213,6 +221,16 @@ void Builder::expand_sizes() {
     if (node.op != Op::kSizes) return {};
     return {emit_sizes(*node.output().contents(), to_ints(node.output().shape()))};
   });
+}
+
+void Builder::try_out(FunctionRef<void()> work) {
+  ensure(!size_emitter_, "a graph is tried out after its sizes were expanded");
+  const Graph::State state = graph_.state();
+  const auto saved = std::tuple(diagnostics_, known_nodes_, sources_, foldable_bytes_, distinct_, block_, location_);
+  work();
+  size_emitter_.reset();
+  graph_.go_back_to(state);
+  std::tie(diagnostics_, known_nodes_, sources_, foldable_bytes_, distinct_, block_, location_) = saved;
 }
 
 Node& Builder::create(Node node, const std::vector<ValueType>& types) {

@@ -48,6 +48,9 @@ class Builder {
   void define_symbol(Dim symbol, Value value);
   /// Defines a symbol as the size that a tensor really has on an axis, whatever its type says.
   void define_symbol(Dim symbol, Value tensor, int64_t axis);
+  /// From now on the symbols that are whole sizes of this input are read from it.
+  void read_symbols_from(Value input);
+
   Value add_input(std::string name, const ValueType& type);
   void add_output(std::string name, Value value);
   /// A weight under its state-dict name. Each call makes a new one.
@@ -59,7 +62,7 @@ class Builder {
   /// Takes `op`, `inputs`, `attributes` and `blocks` from the node.
   Values emit(Node node);
   Values emit(Op op, Values inputs, std::vector<Attribute> attributes = {});
-  /// The same operator on other inputs.
+  /// The same operator on other inputs. It keeps the node's location, so a layer stays in its module.
   Values emit_like(const Node& node, Values inputs);
   /// A node that we know nothing about. It is never folded, merged or legalised; the domain "" is ONNX's own.
   Values emit_custom(std::string domain, std::string type, Values inputs, std::vector<Attribute> attributes,
@@ -81,6 +84,9 @@ class Builder {
 
   /// Replaces each kSizes node by the few ONNX nodes that compute it. From then on no more are made.
   void expand_sizes();
+
+  /// Runs `work`, and then puts the graph and the builder back as they were. Sizes must not be expanded yet.
+  void try_out(FunctionRef<void()> work);
 
  private:
   friend class Rewriter;

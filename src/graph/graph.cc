@@ -175,6 +175,22 @@ void Graph::forget_schedule() {
   for (Block& block : blocks_) block.nodes.clear();
 }
 
+Graph::State Graph::state() const {
+  return {
+      {nodes_.begin(), nodes_.end()}, {values_.begin(), values_.end()}, {blocks_.begin(), blocks_.end()}, output_names};
+}
+
+void Graph::go_back_to(const State& state) {
+  const auto restore = [](auto& items, const auto& saved) {
+    items.resize(saved.size());
+    std::copy(saved.begin(), saved.end(), items.begin());
+  };
+  restore(nodes_, state.nodes);
+  restore(values_, state.values);
+  restore(blocks_, state.blocks);
+  output_names = state.output_names;
+}
+
 Node* producer(Value value, Op op) { return value && value.node().op == op ? &value.node() : nullptr; }
 
 std::optional<Ints> known_ints(Value value) {

@@ -125,6 +125,17 @@ class Graph {
   int64_t new_visit() { return ++visits_; }
   void forget_schedule();
 
+  /// All that passes change.
+  struct State {
+    std::vector<Node> nodes;
+    std::vector<ValueData> values;
+    std::vector<Block> blocks;
+    std::vector<std::string> output_names;
+  };
+  State state() const;
+  /// Handles to what existed then stay valid.
+  void go_back_to(const State& state);
+
   /// One for each of `main().outputs`. A value may be several outputs, or an input or a weight too.
   std::vector<std::string> output_names;
 

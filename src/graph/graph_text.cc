@@ -42,7 +42,7 @@ class Printer {
     if (!details.empty()) text += fmt::format("<{}>", fmt::join(details, ", "));
     text += "(" + names(node.inputs) + ")";
     for (const Block* block : node.blocks) text += " " + print(*block, indent);
-    return text + "\n";
+    return text + (node.location->module_path.empty() ? "" : "  # " + node.location->module_path) + "\n";
   }
 
   std::string name(Value value) {

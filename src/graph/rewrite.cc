@@ -6,6 +6,7 @@
 #include "graph/node_identity.h"
 #include "graph/size_emitter.h"
 #include "graph/walk.h"
+#include "tensor/dim_expr.h"
 
 namespace pt2onnx {
 namespace {
@@ -122,6 +123,17 @@ class Rewriter {
 };
 
 bool rewrite(FunctionRef<Replacement(Node&)> rule) { return Rewriter(rule).run(); }
+
+void respell_sizes(FunctionRef<Dim(Dim)> change) {
+  const Builder& builder = Builder::current();
+  for (Node* node : schedule(builder.graph())) {
+    if (node->op != Op::kSizes) continue;
+    Shape& contents = node->output().data().contents.value();
+    for (Dim& size : contents) size = change(size);
+    node->inputs.clear();
+    for (const DimAtom* symbol : symbols_in(contents)) node->inputs.push_back(builder.source_of(symbol).value);
+  }
+}
 
 Values inline_block(Block* block) {
   block->is_inlined = true;

@@ -16,6 +16,9 @@ using Replacement = Values;
 /// Returns whether anything changed.
 bool rewrite(FunctionRef<Replacement(Node&)> rule);
 
+/// Puts other expressions for the same numbers into every kSizes node, which then depends on the sources of those.
+void respell_sizes(FunctionRef<Dim(Dim)> change);
+
 /// For a rule: moves a block's nodes into its parent, and returns its outputs. The block has no inputs.
 Values inline_block(Block* block);
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "interpret/boundary/cut.h"
 #include "interpret/boundary/state.h"
 #include "interpret/control/flow.h"
 #include "interpret/operators/caller.h"
@@ -17,7 +18,7 @@ namespace pt2onnx::interpreter {
 
 class Evaluator {
  public:
-  Evaluator(const Program& program, const InterpretOptions& options, State& state);
+  Evaluator(const Program& program, const InterpretOptions& options, State& state, Cut& cut);
 
   /// Unset and missing arguments take their parameters' defaults.
   Item call(const Function& function, const Items& arguments, int32_t position_shift = 0);
@@ -52,6 +53,7 @@ class Evaluator {
   void run(const std::vector<Statement>& block);
   void run(const Statement& statement);
   void run_assignment(const Statement& statement);
+  void run_module_mark(const Expr& mark);
   void run_if(const Statement& statement);
   void run_for(const Statement& statement);
   void run_while(const Statement& statement);
@@ -84,6 +86,7 @@ class Evaluator {
   const Program& program_;
   const InterpretOptions& options_;
   State& state_;
+  Cut& cut_;
   OperatorCaller operators_;
   ControlFlow flow_;
   SavedTensors tensors_;

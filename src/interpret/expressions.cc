@@ -129,6 +129,8 @@ bool Evaluator::attempt(const std::string& operator_name, FunctionRef<void()> ac
   const int32_t position = frame_ != nullptr ? frame_->position : -1;
   Location location = deferred_location(program_, position);
   if (frame_ != nullptr) location.module_path = frame_->module_path;
+  const std::string_view recorded = location.sources != nullptr ? location.sources->module_of(position) : "";
+  if (!recorded.empty()) location.module_path = recorded;
   location.operator_name = operator_name;
   const LocationScope scope(location);
   try {
@@ -284,11 +286,17 @@ Item Evaluator::call_module(const Item& self, const std::string& name, Items arg
     const Item changed = call_method(self, hook, {Item::tuple(arguments)});
     if (!changed.is_none()) arguments = changed.is(Item::Kind::kTuple) ? changed.items() : Items{changed};
   }
+  if (const std::string& path = self.object().path; cut_.starts_at(path)) {
+    std::vector<std::string> names;
+    for (const Parameter& parameter : method_of(self, name).function->parameters) names.push_back(parameter.name);
+    cut_.enter(path, arguments, {names.begin() + (names.empty() ? 0 : 1), names.end()});
+  }
   Item result = call_method(self, name, arguments);
   for (const std::string& hook : type.hooks) {
     const Item changed = call_method(self, hook, {Item::tuple(arguments), result});
     if (!changed.is_none()) result = changed;
   }
+  cut_.leave(self.object().path, result);
   return result;
 }
 
@@ -299,7 +307,7 @@ Item Evaluator::call_script(const Items& arguments) {
   Script& script = scripts_[position];
   if (!script.evaluator) {
     const Program& program = *program_.exported.value().scripts.at(position);
-    script.evaluator = std::make_unique<Evaluator>(program, options_, state_);
+    script.evaluator = std::make_unique<Evaluator>(program, options_, state_, cut_);
     script.root = script.evaluator->load(*program.script.value().root, given[1].text());
   }
   const Temporarily<std::map<std::string, OperatorUse>> lent(script.evaluator->operators_.uses, operators_.uses);

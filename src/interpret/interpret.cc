@@ -5,6 +5,7 @@
 #include "interpret/boundary/outputs.h"
 #include "interpret/evaluator.h"
 #include "interpret/values/containers.h"
+#include "program/module_calls.h"
 
 namespace pt2onnx {
 namespace interpreter {
@@ -17,10 +18,11 @@ class Run {
       : options_(options),
         heap_(Budget(program.text_bytes)),
         state_(plan, options.state_as_io),
-        evaluator_(program, options, state_) {
+        cut_(options),
+        evaluator_(program, options, state_, cut_) {
     Diagnostics& diagnostics = Builder::current().diagnostics();
     try {
-      program.exported ? run(*program.exported) : run(*program.script);
+      run(program);
       if (diagnostics.has_errors()) return;
       finish();
     } catch (const Raised& raised) {
@@ -42,6 +44,16 @@ class Run {
   }
 
  private:
+  void run(const Program& program) {
+    try {
+      program.exported ? run(*program.exported, program.sources.get()) : run(*program.script);
+    } catch (const Stopped&) {
+      // The results are with the cut.
+    }
+    cut_.add_results(program, outputs_);
+    cut_.finish(outputs_.values());
+  }
+
   void finish() {
     result_.revised_plan = state_.revised_plan(outputs_.values());
     if (result_.revised_plan) return;
@@ -50,10 +62,12 @@ class Run {
     if (!Builder::current().diagnostics().has_errors()) result_.checks = finish_checks();
   }
 
-  void run(const ExportedGraph& graph) {
+  void run(const ExportedGraph& graph, const SourceMap* sources) {
     if (options_.method != "forward") throw Error(kBadArgument, "an exported program has only the method `forward`");
     const Items arguments = exported_arguments(graph, options_, evaluator_.operators().sizes, state_);
-    const Items results = evaluator_.call(graph.main, arguments).items();
+    if (cut_.is_wanted() && sources != nullptr)
+      marked_ = with_marked_calls(graph.main, *sources, options_.start_at, options_.stop_after);
+    const Items results = evaluator_.call(marked_ ? *marked_ : graph.main, arguments).items();
     if (results.size() != graph.outputs.size())
       throw Error(kBadFile, "the file is damaged: its outputs do not match its signature");
     std::vector<std::pair<std::string, Value>> updates;
@@ -77,8 +91,10 @@ class Run {
   }
 
   const InterpretOptions& options_;
+  std::optional<Function> marked_;
   Heap heap_;
   State state_;
+  Cut cut_;
   Evaluator evaluator_;
   Outputs outputs_;
   Interpretation result_;

@@ -43,6 +43,8 @@ struct InterpretOptions {
   std::optional<bool> state_as_io = {};  // As in ConvertOptions.
   bool opaque_weights = false;  // Users may replace parameters and buffers, so nothing may rely on their values.
   OperatorHooks* hooks = nullptr;
+  std::vector<std::string> start_at = {};  // The paths of modules.
+  std::vector<std::string> stop_after = {};
 };
 
 struct OperatorUse {

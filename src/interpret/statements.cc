@@ -1,8 +1,12 @@
 #include <algorithm>
+#include <span>
 
+#include "graph/builder.h"
 #include "interpret/builtins/builtins.h"
 #include "interpret/evaluator.h"
 #include "interpret/values/containers.h"
+#include "interpret/values/tensor.h"
+#include "program/module_calls.h"
 #include "program/release.h"
 
 namespace pt2onnx::interpreter {
@@ -60,10 +64,11 @@ class LoopLocals {
 
 }  // namespace
 
-Evaluator::Evaluator(const Program& program, const InterpretOptions& options, State& state)
+Evaluator::Evaluator(const Program& program, const InterpretOptions& options, State& state, Cut& cut)
     : program_(program),
       options_(options),
       state_(state),
+      cut_(cut),
       operators_(options.hooks, program.script ? std::optional(program.script->version) : std::nullopt),
       flow_(operators_.uses),
       tensors_(options.opaque_weights) {
@@ -132,7 +137,41 @@ void Evaluator::give_up(const Statement& statement) {
   for (const int32_t index : assigned) heap().assign(variable(index), Item::failed());
 }
 
+void Evaluator::run_module_mark(const Expr& mark) {
+  const std::string& path = mark.operands.at(0).literal->text;
+  Items items;
+  std::vector<std::string> names;
+  for (const Expr& operand : std::span(mark.operands).subspan(1)) {
+    Cell& cell = variable(operand.variable);
+    const RecordedType* recorded = frame_->function->variables.at(operand.variable).recorded.get();
+    const bool is_tensor =
+        recorded != nullptr ? recorded->kind == RecordedType::Kind::kTensor : !cell.item.is(Item::Kind::kNumber);
+    if (!is_tensor) continue;
+    if (cell.item.is(Item::Kind::kFailed) && recorded != nullptr && mark.name == kEnterModule) {
+      // What comes before the cut need not convert, if the type of its result is known all the same.
+      ValueType type = operators_.sizes.type_of(*recorded);
+      const Values& inputs = Builder::current().graph().main().inputs;
+      const bool is_fixed =
+          std::all_of(inputs.begin(), inputs.end(), [](Value input) { return is_static(input.shape()); });
+      if (is_fixed && !recorded->example.empty()) type.shape = to_shape(recorded->example);
+      heap().assign(cell,
+                    new_contiguous_tensor(Builder::current().emit_custom("", "Unconverted", {}, {}, {type}).front()));
+    }
+    items.push_back(cell.item);
+    names.push_back(operand.keyword);
+  }
+  mark.name == kEnterModule ? cut_.enter(path, items, names) : cut_.leave(path, Item::tuple(std::move(items)));
+}
+
 void Evaluator::run_assignment(const Statement& statement) {
+  if (cut_.is_wanted() && program_.exported &&
+      (statement.value.name == kEnterModule || statement.value.name == kLeaveModule)) {
+    const Expr& mark = statement.value;
+    const bool has_path = !mark.operands.empty() && mark.operands[0].literal != nullptr;
+    if (!has_path) throw Error(kBadFile, "the file is damaged: it marks a module without a path");
+    attempt("", [&] { run_module_mark(mark); });
+    return;
+  }
   const Item item = evaluate(statement.value, statement.targets);
   if (statement.targets.empty()) return;
   const Expr& first = statement.targets.front();

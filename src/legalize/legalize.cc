@@ -1,5 +1,7 @@
 #include "legalize/legalize.h"
 
+#include <algorithm>
+
 #include "graph/algebra.h"
 #include "graph/builder.h"
 #include "graph/rewrite.h"
@@ -12,13 +14,9 @@ namespace pt2onnx {
 namespace {
 
 constexpr Code kCannotAvoid{"cannot-avoid"};
-constexpr Code kNoKernel{"no-kernel"};
 
-[[noreturn]] void refuse_without_kernel(const Capabilities& target, std::string_view feature) {
-  throw Error(kNoKernel, "{} has no kernel for {} in opset {}, and nothing else computes the same", target.name(),
-              feature, target.opset())
-      .help("for a runtime that has one, pass --spec-only");
-}
+/// Where a target lacks two operators that stand in for each other, decomposing them would never end.
+constexpr int kDeepestDecomposition = 24;
 
 Replacement decompose(const Node& node, const Capabilities& target) {
   const std::optional<Rule>& rule = Rulebook::get().decomposition(node.op);
@@ -33,7 +31,7 @@ Replacement do_without(const Node& node, const Capabilities& target) {
     case Availability::kAvoided:
       throw Error(kCannotAvoid, "cannot avoid {}: it has no decomposition for this use", node.op_type());
     case Availability::kNoKernel:
-      refuse_without_kernel(target, node.op_type());
+      refuse_without_kernel(node, target, node.op_type());
     default:
       refuse_opset(node, target, node.op_type());
   }
@@ -57,13 +55,27 @@ Replacement fit_dtypes(const Node& node, const Capabilities& target) {
   const std::string feature = fmt::format("{} on {}", node.op_type(), node.input(carriers.worst_input).dtype());
   const Capabilities specification({.opset = target.opset()});
   if (choose_carriers(node, specification).fit == Carriers::Fit::kNone) refuse_opset(node, target, feature);
-  refuse_without_kernel(target, feature);
+  refuse_without_kernel(node, target, feature);
+}
+
+/// Prefers another spelling of the same operator, then a decomposition.
+Replacement without_form(const Node& node, const Capabilities& target, const OperatorForm& form) {
+  const auto is_spared = [&](Value result) { return result && target.lacking_form(result.node()) != &form; };
+  for (const Rule& rule : Rulebook::get().variants(node.op)) {
+    Replacement other = rule(node, target);
+    if (std::any_of(other.begin(), other.end(), is_spared)) return other;
+  }
+  if (Replacement parts = decompose(node, target); !parts.empty() && parts != node.outputs) return parts;
+  refuse_without_kernel(node, target, form.describe(node));
 }
 
 Replacement legalize_node(const Node& node, const Capabilities& target) {
   Replacement replacement;
   if (!target.has(node.op)) replacement = do_without(node, target);
   if (replacement.empty()) replacement = restrict(node, target);
+  if (const OperatorForm* form = replacement.empty() ? target.lacking_form(node) : nullptr) {
+    replacement = without_form(node, target, *form);
+  }
   if (replacement.empty()) replacement = fit_dtypes(node, target);
   return replacement;
 }
@@ -75,11 +87,17 @@ void legalize(const Profile& target) {
   const Capabilities capabilities(target);
   builder.expand_sizes();
   remove_sequences(capabilities);
-  if (target.opset < 11) remove_negative_indices();
+  if (target.opset < 11 || capabilities.has(Quirk::kNoNegativeIndices)) remove_negative_indices();
+  std::vector<int> depths;  // By a node's id: how many rules it took to reach it.
   rewrite([&](Node& node) -> Replacement {
     if (node.op >= Op::kInput) return {};
     try {
-      return legalize_node(node, capabilities);
+      depths.resize(builder.graph().nodes_created());
+      const int depth = depths[node.id];
+      if (depth > kDeepestDecomposition) refuse_without_kernel(node, capabilities, node.op_type());
+      Replacement replacement = legalize_node(node, capabilities);
+      depths.resize(builder.graph().nodes_created(), depth + 1);
+      return replacement;
     } catch (Error& error) {
       builder.diagnostics().report(std::move(error).at(*node.location));
       return {};

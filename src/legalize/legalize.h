@@ -17,11 +17,20 @@ void remove_complex();
 /// roots that only see what learned layers computed stay one node, so that ordinary networks pay nothing.
 void keep_special_values(const Profile& profile);
 
+/// For a target without float64: steps between float32 values are done in float32, unless a result hangs on the digits.
+void narrow_float64(const Profile& target);
+
+/// Gives the checks the form that stops the target, or refuses them if none does. It follows `place_checks`.
+void fit_checks(const Profile& target);
+
 /// Expands sizes, then rewrites each node into ones that the target can express and run. Nodes keep their pinned
 /// meaning, so the graph can still be rewritten.
 void legalize(const Profile& target);
 
-/// Respells each node, in place, as the target opset writes it: inputs that were attributes then, older names, no
+/// Refuses the dtypes and the dynamic sizes that are left, and that the target cannot run.
+void hold_to_limits(const Profile& target);
+
+/// Respells each node, in place, as the target opset writes it: inputs that were attributes then, older names, few
 /// attributes at their defaults. After it the graph can only be scheduled and written.
 void respell(const Profile& target);
 

@@ -111,10 +111,21 @@ bool same_value(const Attribute& a, const Attribute& b) {
          std::equal(a.floats.begin(), a.floats.end(), b.floats.begin(), b.floats.end(), same_float);
 }
 
+/// Importers fail without these, or assume other defaults. Newer attributes are left out, since some reject those.
+bool is_always_written(const Node& node, std::string_view name) {
+  constexpr std::string_view kNames =
+      " align_corners alpha axis beta coordinate_transformation_mode epsilon group keepdims mode nearest_mode "
+      "padding_mode transB ";
+  const bool is_per_tensor =
+      (node.op == Op::kQuantizeLinear || node.op == Op::kDequantizeLinear) && node.input(1).rank() == 0;
+  return is_attribute_name(name, kNames) && !is_per_tensor;
+}
+
 /// An attribute that the schema lacks is at the value that it stands for there: the restrictions have seen to that.
-bool goes_without_saying(const Attribute& attribute, const OnnxSchema& schema) {
+bool goes_without_saying(const Node& node, const Attribute& attribute, const OnnxSchema& schema) {
   for (const OnnxSchema::AttributeInfo& known : schema.attributes) {
-    if (known.name == attribute.name) return known.default_value && same_value(attribute, *known.default_value);
+    if (known.name != attribute.name) continue;
+    return !is_always_written(node, known.name) && known.default_value && same_value(attribute, *known.default_value);
   }
   return true;
 }
@@ -128,7 +139,8 @@ void respell_node(Node& node, int opset) {
   ensure(schema != nullptr, "{} is left in a graph for opset {}", node.op_type(), opset);
   // libonnx infers STFT's shape as if `onesided` defaulted to 0, so that one is always written.
   if (node.op == Op::kSTFT) return;
-  std::erase_if(node.attributes, [&](const Attribute& attribute) { return goes_without_saying(attribute, *schema); });
+  std::erase_if(node.attributes,
+                [&](const Attribute& attribute) { return goes_without_saying(node, attribute, *schema); });
   while (node.blocks.empty() && !node.inputs.empty() && !node.inputs.back()) node.inputs.pop_back();
 }
 

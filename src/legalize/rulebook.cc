@@ -5,6 +5,8 @@
 namespace pt2onnx {
 namespace {
 
+constexpr Code kNoKernel{"no-kernel"};
+
 Rulebook all_rules() {
   Rulebook rules;
   register_arithmetic_rules(rules);
@@ -25,6 +27,7 @@ Rulebook all_rules() {
   register_shape_rules(rules);
   register_signal_rules(rules);
   register_slicing_rules(rules);
+  register_variants(rules);
   register_window_rules(rules);
   return rules;
 }
@@ -53,6 +56,10 @@ void Rulebook::decompose(Ops ops, const Rule& rule) {
   for (const Op op : ops) decompositions_.at(static_cast<size_t>(op)) = rule;
 }
 
+void Rulebook::vary(Ops ops, const Rule& rule) {
+  for (const Op op : ops) variants_.at(static_cast<size_t>(op)).push_back(rule);
+}
+
 void Rulebook::always(Ops ops, const Rule& rule) { restrict(ops, {std::nullopt, std::nullopt, rule}); }
 
 void Rulebook::below(int opset, Ops ops, const Rule& rule) { restrict(ops, {opset, std::nullopt, rule}); }
@@ -73,6 +80,18 @@ void refuse_opset(const Node& node, const Capabilities& target, std::string_view
   const std::string& source = node.location->operator_name;
   throw Error(kOpsetTooOld, "{} needs {}, which opset {} lacks", source.empty() ? "the model" : source, feature,
               target.opset());
+}
+
+void refuse_without_kernel(const Node& node, const Capabilities& target, std::string_view feature) {
+  const std::string& source = node.location->operator_name;
+  if (target.profile().is_chosen) {
+    throw Error(kNoKernel, "{} needs {}, which {} lacks, and nothing else computes the same",
+                source.empty() ? "the model" : source, feature, target.name())
+        .help("write this step in another way, or leave it out with --start-at or --stop-after");
+  }
+  throw Error(kNoKernel, "{} has no kernel for {} in opset {}, and nothing else computes the same", target.name(),
+              feature, target.opset())
+      .help("for a runtime that has one, pass --spec-only");
 }
 
 }  // namespace pt2onnx

@@ -55,6 +55,9 @@ class Rulebook {
 
   /// How to compute the operators without themselves: where the target lacks them, or their dtype, or avoids them.
   void decompose(Ops ops, const Rule& rule);
+  /// Another way to write some nodes, which is tried first if a target lacks the form that they have.
+  void vary(Ops ops, const Rule& rule);
+
   void always(Ops ops, const Rule& rule);
   void below(int opset, Ops ops, const Rule& rule);
   void for_quirk(Quirk quirk, Ops ops, const Rule& rule);
@@ -64,6 +67,7 @@ class Rulebook {
   void decompose_for_quirk(Quirk quirk, Op op, Test test);
 
   const std::optional<Rule>& decomposition(Op op) const { return decompositions_.at(static_cast<size_t>(op)); }
+  const std::vector<Rule>& variants(Op op) const { return variants_.at(static_cast<size_t>(op)); }
   const std::vector<Restriction>& restrictions(Op op) const { return restrictions_.at(static_cast<size_t>(op)); }
 
  private:
@@ -71,9 +75,11 @@ class Rulebook {
 
   std::array<std::optional<Rule>, kOpCount> decompositions_;
   std::array<std::vector<Restriction>, kOpCount> restrictions_;
+  std::array<std::vector<Rule>, kOpCount> variants_;
 };
 
 /// Refuses the node because the target opset lacks `feature`, such as "TopK with a computed k".
 [[noreturn]] void refuse_opset(const Node& node, const Capabilities& target, std::string_view feature);
+[[noreturn]] void refuse_without_kernel(const Node& node, const Capabilities& target, std::string_view feature);
 
 }  // namespace pt2onnx

@@ -23,6 +23,7 @@ struct ModelOptions {
   std::map<std::string, int> custom_opsets = {};  // By domain. One that is missing has version 1.
   /// By output and axis: names for dynamic axes, in place of those that would be derived.
   std::map<std::string, std::map<int64_t, std::string>> output_axis_names = {};
+  bool names_nodes_by_modules = false;
 };
 
 /// What a written model holds.

@@ -62,4 +62,32 @@ std::string AxisNames::of(Dim size, const std::string& value_name, size_t axis) 
   return entry->second;
 }
 
+std::optional<std::string> AxisNames::find(Dim size) {
+  if (size.is_unknown()) return std::nullopt;
+  if (const auto given = names_.find(size.expr()); given != names_.end()) return given->second;
+  const auto [entry, is_new] = spellings_.try_emplace(size.expr());
+  if (is_new) entry->second = spelt_out(size);
+  return entry->second;
+}
+
+std::string NodeNames::next(std::string_view op_type, const std::string& module_path) {
+  if (!by_modules_) return fmt::format("{}_{}", op_type, count_++);
+  std::string path = valid_utf8(module_path);
+  std::replace(path.begin(), path.end(), '.', '/');
+  const std::string stem = fmt::format("/{}{}{}", path, path.empty() ? "" : "/", op_type);
+  std::string name = stem;
+  while (!repeats_.try_emplace(name, 0).second) name = fmt::format("{}_{}", stem, ++repeats_[stem]);
+  return name;
+}
+
+std::string module_namespace(const std::string& module_path) {
+  constexpr int kDeepest = 32;
+  std::string text;
+  size_t dot = module_path.find('.');
+  for (int depth = 1; dot != std::string::npos && depth < kDeepest; ++depth, dot = module_path.find('.', dot + 1)) {
+    text.append(module_path, 0, dot) += '/';
+  }
+  return valid_utf8(text + module_path);
+}
+
 }  // namespace pt2onnx

@@ -35,9 +35,28 @@ class AxisNames {
  public:
   /// An expression over the inputs' axes where there is a short one, such as `2*batch`, or else `<value>_dim<axis>`.
   std::string of(Dim size, const std::string& value_name, size_t axis);
+  /// For an inner value: the name that the size has been given, or else its expression if that is short.
+  std::optional<std::string> find(Dim size);
 
  private:
   std::unordered_map<const DimExpr*, std::string> names_;
+  std::unordered_map<const DimExpr*, std::optional<std::string>> spellings_;
 };
+
+class NodeNames {
+ public:
+  explicit NodeNames(bool by_modules) : by_modules_(by_modules) {}
+
+  /// `Conv_7`, or `/layer1/0/conv1/Conv`, which is numbered only among its like in that module.
+  std::string next(std::string_view op_type, const std::string& module_path);
+
+ private:
+  bool by_modules_;
+  int64_t count_ = 0;
+  std::unordered_map<std::string, int64_t> repeats_;
+};
+
+/// The modules around a node as graph viewers nest them: `layer1/layer1.0/layer1.0.conv1`.
+std::string module_namespace(const std::string& module_path);
 
 }  // namespace pt2onnx

@@ -9,6 +9,7 @@
 #include "onnx/schema_registry.h"
 #include "support/printable.h"
 #include "support/version.h"
+#include "tensor/packing.h"
 
 namespace pt2onnx {
 namespace {
@@ -18,6 +19,7 @@ constexpr int kDeepestSubgraph = 30;
 constexpr int kFirstOpsetWithSequenceIdentity = 14;
 // Until this IR version, every initializer must be an input too.
 constexpr int kFirstIrWithConstantInitializers = 4;
+constexpr int kFirstIrWithNodeMetadata = 10;
 
 int ir_version_for_opset(int opset) {
   constexpr int kOldestIr = 3;
@@ -61,7 +63,8 @@ class SkeletonBuilder {
         opset_(opset),
         options_(options),
         nodes_(schedule(graph)),
-        names_(graph, nodes_) {}
+        names_(graph, nodes_),
+        node_names_(options.names_nodes_by_modules) {}
 
   void build() {
     skeleton_.summary.ir_version = lowest_ir_version();
@@ -136,11 +139,20 @@ class SkeletonBuilder {
     skeleton_.summary.weight_bytes += tensor.byte_size();
   }
 
-  onnx::NodeProto& begin_node(onnx::GraphProto& proto, std::string_view op_type) {
+  onnx::NodeProto& begin_node(onnx::GraphProto& proto, std::string_view op_type, const Node& source) {
+    const std::string& module_path = source.location->module_path;
     onnx::NodeProto& node = *proto.add_node();
     node.set_op_type(std::string(op_type));
-    node.set_name(node.op_type() + '_' + std::to_string(node_count_++));
+    node.set_name(node_names_.next(op_type, module_path));
     ++skeleton_.summary.node_counts[node.op_type()];
+    if (module_path.empty()) return node;
+    if (skeleton_.summary.ir_version < kFirstIrWithNodeMetadata) {
+      node.set_doc_string("namespace: " + module_namespace(module_path));
+    } else {
+      onnx::StringStringEntryProto& entry = *node.add_metadata_props();
+      entry.set_key("namespace");
+      entry.set_value(module_namespace(module_path));
+    }
     return node;
   }
 
@@ -148,13 +160,16 @@ class SkeletonBuilder {
     if (depth > kDeepestSubgraph) {
       refuse("branches and loops nest more than {} deep, which no ONNX runtime can load", kDeepestSubgraph);
     }
+    for (const Value output : block.outputs) {
+      if (output.node().scope == &block) outputs_.insert(&output.data());
+    }
     for (const Node* node : block.nodes) add_node(proto, *node, depth);
   }
 
   void add_node(onnx::GraphProto& proto, const Node& node, int depth) {
     if (node.op == Op::kCheck) return add_check(proto, node);
     ensure(node.op < Op::kInput || node.op == Op::kCustom, "a {} node reached the writer", to_string(node.op));
-    onnx::NodeProto& written = begin_node(proto, node.op_type());
+    onnx::NodeProto& written = begin_node(proto, node.op_type(), node);
     size_t inputs = node.inputs.size();
     while (node.op != Op::kLoop && inputs > 0 && !node.inputs[inputs - 1]) --inputs;
     for (size_t i = 0; i < inputs; ++i) written.add_input(node.inputs[i] ? names_.of(node.inputs[i]) : "");
@@ -168,25 +183,37 @@ class SkeletonBuilder {
       const char* role = node.op != Op::kIf ? "body" : i == 0 ? "then_branch" : "else_branch";
       add_subgraph(written, role, *node.blocks[i], depth + 1);
     }
-    if (node.op == Op::kCustom) declare_custom(proto, written, node);
-    if (node.op == Op::kResize && node.input(3)) declare_sizes(proto, node.input(3));
+    if (node.op == Op::kCustom) note_custom(written, node);
+    // Nobody knows the types within a user's lowering, and 4-bit integers are not the dtype that the graph has.
+    const Constant* first = node.input(0).constant();
+    if (node.is_opaque || (first != nullptr && int4_sizes(*first) && !is_floating(node.output().dtype()))) return;
+    for (size_t i = 0; i < outputs; ++i) {
+      if (node.outputs[i] && (node.outputs[i].data().uses > 0 || !node.domain.empty())) declare(proto, node.outputs[i]);
+    }
   }
 
   // A runtime's error holds the name of the node that failed.
   void add_check(onnx::GraphProto& proto, const Node& node) {
-    onnx::NodeProto& written = begin_node(proto, "Gather");
+    onnx::NodeProto& written =
+        begin_node(proto, node.find("mode") != nullptr ? node.get_string("mode") : "Gather", node);
     for (const Value input : node.inputs) written.add_input(names_.of(input));
     written.add_output(names_.assign(node.output(), written.name() + "_out"));
     if (const Attribute* name = node.find("name")) written.set_name(valid_utf8(name->strings.front()));
+    declare(proto, node.output());
   }
 
-  // libonnx rejects a Resize if it cannot infer how many sizes there are, as happens in and after subgraphs.
-  void declare_sizes(onnx::GraphProto& proto, Value sizes) {
-    const std::string& name = names_.of(sizes);
-    const auto is_this = [&](const onnx::ValueInfoProto& info) { return info.name() == name; };
-    if (sizes.node().op >= Op::kInput || std::any_of(proto.value_info().begin(), proto.value_info().end(), is_this))
-      return;
-    fill(*proto.add_value_info(), name, sizes.type());
+  void declare(onnx::GraphProto& proto, Value value) {
+    if (outputs_.contains(&value.data())) return;
+    onnx::ValueInfoProto& info = *proto.add_value_info();
+    fill(info, names_.of(value), value.type());
+    // An empty list has items of any rank, and libonnx cannot merge that with a shape.
+    if (value.is_sequence())
+      return info.mutable_type()->mutable_sequence_type()->mutable_elem_type()->mutable_tensor_type()->clear_shape();
+    auto& sizes = *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
+    for (int axis = 0; axis < sizes.size(); ++axis) {
+      const Dim size = value.size(axis);
+      if (const auto name = size.is_static() ? std::nullopt : axis_names_.find(size)) sizes[axis].set_dim_param(*name);
+    }
   }
 
   // Runtimes skip the work for an optional output that is left off.
@@ -203,18 +230,11 @@ class SkeletonBuilder {
     return count;
   }
 
-  // Nothing can infer the types of a custom node's results, so they are written down.
-  void declare_custom(onnx::GraphProto& proto, onnx::NodeProto& written, const Node& node) {
+  void note_custom(onnx::NodeProto& written, const Node& node) {
     skeleton_.custom_nodes.push_back(written.name());
     if (node.domain.empty()) return;
     written.set_domain(node.domain);
     domains_.insert(node.domain);
-    if (node.is_opaque) return;  // A lowering's inner node, whose types nobody knows.
-    for (const Value value : node.outputs) {
-      const Values& outputs = graph_.main().outputs;
-      if (std::find(outputs.begin(), outputs.end(), value) != outputs.end()) continue;
-      fill(*proto.add_value_info(), names_.of(value), value.type());
-    }
   }
 
   void add_subgraph(onnx::NodeProto& owner, const char* role, const Block& block, int depth) {
@@ -267,7 +287,7 @@ class SkeletonBuilder {
 
   void add_copy(onnx::GraphProto& proto, Value value, const std::string& name) {
     const auto add = [&](std::string_view op_type, const std::vector<std::string>& inputs, const std::string& output) {
-      onnx::NodeProto& node = begin_node(proto, op_type);
+      onnx::NodeProto& node = begin_node(proto, op_type, value.node());
       for (const std::string& input : inputs) node.add_input(input);
       node.add_output(output);
     };
@@ -292,9 +312,10 @@ class SkeletonBuilder {
   const ModelOptions& options_;
   std::vector<Node*> nodes_;
   ValueNames names_;
+  NodeNames node_names_;
+  std::unordered_set<const ValueData*> outputs_;  // Of any block.
   AxisNames axis_names_;
   std::set<std::string> domains_ = {""};
-  int64_t node_count_ = 0;
   int64_t constants_ = 0;
 };
 

@@ -67,7 +67,7 @@ Value reapply_to(const Node& node, size_t index, Value input) {
 }
 
 Value reapply_with(const Node& node, Values inputs, AttributeName<> attribute, int64_t value) {
-  Node changed{.op = node.op, .attributes = node.attributes};
+  Node changed{.op = node.op, .attributes = node.attributes, .location = node.location};
   changed.set(attribute, value);
   return reapply(changed, std::move(inputs));
 }

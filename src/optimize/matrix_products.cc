@@ -28,6 +28,7 @@ Value absorb_addition(Node& node) {
     std::optional<op::GemmAttributes> with = has_one_use(product) ? as_gemm(product.node()) : std::nullopt;
     if (!with || product.node().input(2) || !broadcasts_into(addend.shape(), product.shape())) continue;
     with->beta = 1;
+    const LocationScope place(*product.node().location);
     return op::Gemm(product.node().input(0), product.node().input(1), addend, *with);
   }
   return {};
@@ -67,6 +68,7 @@ Value keep_axes_of_rows(Node& node) {
   if (!batch || (batch != source && !has_one_use(rows))) return {};
   // A weight with other users would be stored a second time, transposed.
   if (with->transB != 0 && !(foldable(layer.input(1)) && has_one_use(layer.input(1)))) return {};
+  const LocationScope place(*layer.location);
   const Value product = op::MatMul(batch, with->transB != 0 ? transpose(layer.input(1), {1, 0}) : layer.input(1));
   return bias ? product + bias : product;
 }

@@ -174,6 +174,8 @@ class SourceMap {
  public:
   virtual ~SourceMap() = default;
   virtual Location locate(int32_t position) const = 0;
+  /// The path of the innermost module, where a capture has recorded it. This is always quick.
+  virtual std::string_view module_of(int32_t /*position*/) const { return {}; }
 };
 
 /// Exactly one of `exported` and `script` is set.

@@ -16,8 +16,9 @@ void forbid(OnnxSchema& signature, std::string_view type_variable, std::optional
 }
 
 /// Takes out of the signature the dtypes that the runtime cannot run. Returns whether it has a kernel at all.
-bool narrow_to_kernels(std::string_view table, std::string_view op_type, OnnxSchema& signature) {
-  const std::string key = fmt::format("\n{} {} ", op_type, signature.since_version);
+bool narrow_to_kernels(std::string_view table, std::string_view op_type, std::string_view version,
+                       OnnxSchema& signature) {
+  const std::string key = fmt::format("\n{} {} ", op_type, version);
   for (size_t at = table.find(key); at != std::string_view::npos; at = table.find(key, at)) {
     at += key.size();
     std::istringstream words{std::string(table.substr(at, table.find('\n', at) - at))};
@@ -45,6 +46,13 @@ bool Capabilities::takes(Op op, DType dtype) const { return has(op) && allows(si
 
 bool Capabilities::gives(Op op, DType dtype) const { return has(op) && allows(signature(op).outputs.front(), dtype); }
 
+const OperatorForm* Capabilities::lacking_form(const Node& node) const {
+  for (const size_t position : entry(node.op).lacking_forms) {
+    if (profile_.lacks[position].matches(node)) return &profile_.lacks[position];
+  }
+  return nullptr;
+}
+
 const Capabilities::Entry& Capabilities::entry(Op op) const {
   std::optional<Entry>& known = entries_.at(static_cast<size_t>(op));
   if (!known) known = look_up(op);
@@ -56,9 +64,24 @@ Capabilities::Entry Capabilities::look_up(Op op) const {
   const OnnxSchema* schema = find_onnx_schema(op_type, opset());
   if (schema == nullptr) return {.availability = Availability::kTooNew};
   Entry found{.signature = *schema};
-  if (!narrow_to_kernels(profile_.kernel_gaps, op_type, found.signature)) {
-    found.availability = Availability::kNoKernel;
+  bool has_kernel = !profile_.operators || profile_.operators->contains(op_type);
+  for (const std::string_view table : profile_.kernel_gaps) {
+    for (const std::string& version : {std::to_string(schema->since_version), std::string("any")}) {
+      has_kernel = narrow_to_kernels(table, op_type, version, found.signature) && has_kernel;
+    }
   }
+  for (auto* parameters : {&found.signature.inputs, &found.signature.outputs}) {
+    for (OnnxSchema::Parameter& parameter : *parameters) {
+      std::erase_if(parameter.dtypes, [&](DType dtype) { return profile_.absent_dtypes.contains(dtype); });
+    }
+  }
+  for (size_t i = 0; i < profile_.lacks.size(); ++i) {
+    const OperatorForm& form = profile_.lacks[i];
+    if (form.op_type() != "*" && form.op_type() != op_type && form.op_type() != to_string(op)) continue;
+    has_kernel = has_kernel && !form.is_whole_operator();
+    found.lacking_forms.push_back(i);
+  }
+  if (!has_kernel) found.availability = Availability::kNoKernel;
   for (const std::string& name : profile_.avoid) {
     if (name == op_type || name == to_string(op)) found.availability = Availability::kAvoided;
   }

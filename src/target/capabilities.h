@@ -21,12 +21,15 @@ class Capabilities {
  public:
   explicit Capabilities(Profile profile) : profile_(std::move(profile)) {}
 
+  const Profile& profile() const { return profile_; }
   std::string_view name() const { return profile_.name; }
   int opset() const { return profile_.opset; }
   bool has(Quirk quirk) const { return profile_.quirks.contains(quirk); }
 
   Availability availability(Op op) const { return entry(op).availability; }
   bool has(Op op) const { return availability(op) == Availability::kAvailable; }
+  /// The form of its operator that the target lacks, if the node has one.
+  const OperatorForm* lacking_form(const Node& node) const;
   /// Whether the opset has the operator, even if it is then to be decomposed.
   bool defines(Op op) const { return availability(op) != Availability::kTooNew; }
   /// The operator's signature in the target, less the dtypes that lack a needed kernel. The opset must have it.
@@ -39,6 +42,7 @@ class Capabilities {
   struct Entry {
     Availability availability = Availability::kAvailable;
     OnnxSchema signature = {};
+    std::vector<size_t> lacking_forms = {};  // Positions in the profile's list.
   };
 
   const Entry& entry(Op op) const;

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <climits>
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "target/form.h"
+#include "tensor/dtype.h"
 
 namespace pt2onnx {
 
@@ -30,15 +35,34 @@ enum class Quirk : uint8_t {
   kRoundedActivations,      // A product with 8-bit weights has its float operand rounded to 8 bits too.
   kRoundedWeights,          // A float layer between quantized tensors has its weights rounded to 8 bits.
   kUnsignedActivations,     // The integer kernels take uint8 activations.
+  k32BitIntegers,           // int64 is computed in 32 bits.
+  kNoNegativeIndices,       // The indices of a Gather do not count from the end.
+  kSlowSkipNorm,            // An Add and the layer norm after it are fused into a slower and less exact kernel.
 };
+
+/// The node that makes a runtime stop when a check fails.
+enum class CheckForm : uint8_t { kGather, kReshape, kNone };
+
+/// What the sizes of tensors may depend on.
+enum class ShapeSupport : uint8_t { kAny, kFromInputs, kFixed };
 
 /// What a file is written for. By default that is the specification alone.
 struct Profile {
-  std::string_view name = "ONNX";  // For messages.
+  std::string name = "ONNX";  // For messages.
+  std::string evidence = {};  // Whether its facts were seen in the runtime, or read.
+  bool is_chosen = false;     // By `--target`.
   int opset = 20;
+  int oldest_opset = kOldestOpset;
+  int newest_opset = INT_MAX;
   std::vector<std::string> avoid = {};  // Operators to replace by their decompositions.
-  /// The dtypes that the schemas allow and the runtime lacks, as tools/generate_kernel_gaps.py writes them.
-  std::string_view kernel_gaps = {};
+  /// If set, it lacks all others.
+  std::optional<std::set<std::string, std::less<>>> operators = {};
+  std::vector<OperatorForm> lacks = {};
+  /// Tables of the dtypes that the schemas allow and the runtime lacks, as the tools write them.
+  std::vector<std::string_view> kernel_gaps = {};
+  std::set<DType> absent_dtypes = {};
+  ShapeSupport shapes = ShapeSupport::kAny;
+  CheckForm checks = CheckForm::kGather;
   std::set<std::string, std::less<>> domains = {};    // Besides ONNX's own, those whose operators we may choose.
   std::set<Quirk> quirks = {Quirk::kExtremaSkipNaN};  // The specification allows this one.
 };
@@ -49,7 +73,11 @@ inline constexpr std::string_view kCaffe2Domain = "caffe2";
 /// The default: standard operators, as ONNX Runtime's CPU provider runs them correctly from release 1.20 on.
 Profile default_profile();
 
-/// The profile that `--target` names. Throws `kBadArgument`.
+/// Of the built-in profiles.
+std::vector<std::string> target_names();
+Profile built_in_profile(const std::string& name);
+
+/// The profile that `--target` names. Throws `kBadArgument` or `kBadFile`.
 Profile find_profile(const std::string& name_or_path);
 
 }  // namespace pt2onnx

@@ -199,17 +199,27 @@ class _Search:
         try:
             conversion = compiler.conclude(captured, compiled)
         except Error as error:
+            is_for_checks = all(
+                item.code == "unenforceable-check" for item in error.diagnostics if item.severity == "error"
+            )
+            if is_for_checks and self._replans_for(guards):
+                return None
+            if is_for_checks:
+                raise
             if planning.work_round(self._plan, [item for item in error.diagnostics if item.severity == "error"]):
                 self._first_failure = self._first_failure or error
                 return None
             if not isinstance(error, ValueError) and planning.retreat(self._plan, tape, compiled.findings.failures):
                 return None
             raise self._first_failure or error from error.__cause__
+        return None if self._replans_for(guards) else conversion
+
+    def _replans_for(self, guards: list[Guard]) -> bool:
         axes = [axis for named in self._recorder.dynamic.values() for axis in named.values()]
         if guards and not self._plan.uses_declarations and any(axis.is_declared for axis in axes):
             self._plan.uses_declarations = True
-            return None
-        return None if planning.follow(self._plan, guards) else conversion
+            return True
+        return planning.follow(self._plan, guards)
 
     def _refuse_pins(self, conversion: Conversion, recording: Recording) -> bool:
         """Returns whether an axis that may be fixed now is."""

@@ -12,6 +12,9 @@ class Outputs {
  public:
   /// Adds the tensors and numbers in a result as they are now, in PyTorch's order. The name may be empty.
   void add(const Item& result, const std::string& name);
+  void append(const Outputs& others) {
+    outputs_.insert(outputs_.end(), others.outputs_.begin(), others.outputs_.end());
+  }
   /// Those added so far.
   Values values() const;
   /// Gives them to the builder. The user's names replace the first ones.

@@ -79,6 +79,7 @@ Value power(const Node& node, const Capabilities& target) {
 
 Value cast_to_known_dtype(const Node& node, const Capabilities& target) {
   const DType dtype = node.output().dtype();
+  if (target.profile().absent_dtypes.contains(dtype)) refuse_without_kernel(node, target, to_string(dtype));
   if (!target.gives(Op::kCast, dtype)) refuse_opset(node, target, to_string(dtype));
   return {};
 }

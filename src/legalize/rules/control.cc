@@ -11,6 +11,8 @@ namespace {
 
 Value check_dtypes(const Node& node, const Capabilities& target) {
   for (const Value output : node.outputs) {
+    if (target.profile().absent_dtypes.contains(output.dtype()))
+      refuse_without_kernel(node, target, to_string(output.dtype()));
     if (!target.gives(node.op, output.dtype())) {
       refuse_opset(node, target, fmt::format("{} on {}", node.op_type(), output.dtype()));
     }
@@ -38,7 +40,8 @@ Values run_if(Value condition, Block* branch, const Values& otherwise) {
   return emit_loop(cast(reshape(condition, {}), DType::kInt64), Scalar(true).as(DType::kBool), otherwise, branch);
 }
 
-Values if_by_loops(const Node& node) {
+Values if_by_loops(const Node& node, const Capabilities& target) {
+  if (!target.has(Op::kLoop)) return {};
   Values placeholders;
   for (const Value output : node.outputs) {
     if (output.is_sequence()) return {};

@@ -27,6 +27,7 @@ void register_resampling_rules(Rulebook& rules);
 void register_shape_rules(Rulebook& rules);
 void register_signal_rules(Rulebook& rules);
 void register_slicing_rules(Rulebook& rules);
+void register_variants(Rulebook& rules);
 void register_window_rules(Rulebook& rules);
 
 Value float64_erf(Value x);

@@ -14,6 +14,7 @@ class NodeSources final : public SourceMap {
   /// Takes a node's `stack_trace` and `nn_module_stack`, and returns its position.
   int32_t add(std::string_view traceback, std::string_view module_stack);
   Location locate(int32_t position) const override;
+  std::string_view module_of(int32_t position) const override { return *places_.at(position).module_path; }
 
  private:
   struct Place {
