@@ -90,8 +90,9 @@ void add_ops(CLI::App& app, Arguments& arguments) {
   add_json_flag(command, arguments);
 }
 
-// The Python package parses the arguments of `verify`.
-void add_verify(CLI::App& app) {
+// The Python package parses the arguments of these.
+void add_python_commands(CLI::App& app) {
+  app.add_subcommand("pretrained", "Turn a Hugging Face model, by its name or folder, into a package that runs");
   app.add_subcommand("verify", "Compare an ONNX file with its model in PyTorch. Runs the model: trusted files only");
 }
 
@@ -100,8 +101,8 @@ void add_verify(CLI::App& app) {
 Arguments parse_arguments(const std::vector<std::string>& words) {
   Arguments arguments;
   const bool asks_for_json = std::find(words.begin(), words.end(), "--json") != words.end();
-  if (!words.empty() && words.front() == "verify") {
-    return {.command = Command::kVerify, .verify_arguments = {words.begin() + 1, words.end()}, .json = asks_for_json};
+  if (!words.empty() && (words.front() == "verify" || words.front() == "pretrained")) {
+    return {.command = Command::kInPython, .python_arguments = words, .json = asks_for_json};
   }
 
   CLI::App app("pt2onnx compiles PyTorch models to ONNX.", "pt2onnx");
@@ -114,13 +115,14 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   add_ops(app, arguments);
   add_json_flag(add_command(app, "targets", "List the runtimes that --target knows", Command::kTargets, arguments),
                 arguments);
-  add_verify(app);
+  add_python_commands(app);
   app.footer(kOverview);
 
   try {
     reject_misread(words);
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));  // CLI11 takes them from the back.
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command (convert, inspect, ops, targets or verify)");
+    if (app.get_subcommands().empty())
+      throw CLI::RequiredError("A command (convert, inspect, ops, pretrained, targets or verify)");
   } catch (const CLI::CallForHelp&) {
     return {.command = Command::kShowText, .text = app.help()};
   } catch (const CLI::CallForVersion&) {

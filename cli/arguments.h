@@ -9,14 +9,14 @@
 namespace pt2onnx::cli {
 
 struct Arguments {
-  enum class Command : uint8_t { kConvert, kInspect, kOps, kTargets, kVerify, kShowText, kUsageError };
+  enum class Command : uint8_t { kConvert, kInspect, kOps, kTargets, kInPython, kShowText, kUsageError };
 
   Command command = Command::kShowText;
   std::string model;
   std::string output;
   ConvertOptions options;
   std::string pattern;
-  std::vector<std::string> verify_arguments;
+  std::vector<std::string> python_arguments;
   bool quiet = false;
   bool json = false;
   std::string text;  // The help or version to show, or what is wrong with the arguments.

@@ -4,13 +4,13 @@
 
 #include "arguments.h"
 #include "compile/report.h"
+#include "hand_over.h"
 #include "operator_list.h"
 #include "progress_bar.h"
 #include "summary.h"
 #include "support/printable.h"
 #include "support/system.h"
 #include "target_list.h"
-#include "verify.h"
 
 namespace pt2onnx::cli {
 namespace {
@@ -76,9 +76,10 @@ int run_ops(const Arguments& arguments) {
   return conclude(arguments.json ? operators_as_json(operators) : operators_as_text(operators));
 }
 
-int run_verify(const Arguments& arguments, const std::string& invoked_as) {
-  hand_over_to_python(invoked_as, arguments.verify_arguments);
-  return fail(Error(kBadArgument, "`verify` needs Python, and there is no python3 on the PATH"), arguments);
+int run_in_python(const Arguments& arguments, const std::string& invoked_as) {
+  hand_over_to_python(invoked_as, arguments.python_arguments);
+  const std::string& name = arguments.python_arguments.front();
+  return fail(Error(kBadArgument, "`{}` needs Python, and there is no python3 on the PATH", name), arguments);
 }
 
 int explain_usage(const Arguments& arguments) {
@@ -96,8 +97,8 @@ int run(const std::vector<std::string>& line) {
       return run_ops(arguments);
     case Arguments::Command::kTargets:
       return conclude(arguments.json ? targets_as_json() : targets_as_text());
-    case Arguments::Command::kVerify:
-      return run_verify(arguments, line.front());
+    case Arguments::Command::kInPython:
+      return run_in_python(arguments, line.front());
     case Arguments::Command::kUsageError:
       return explain_usage(arguments);
     case Arguments::Command::kShowText:

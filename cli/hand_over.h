@@ -5,7 +5,7 @@
 
 namespace pt2onnx::cli {
 
-/// Becomes `python -m pt2onnx verify`, with the Python that this command was installed beside, or else the one on
+/// Becomes `python -m pt2onnx ARGUMENTS`, with the Python that this command was installed beside, or else the one on
 /// the PATH. It returns only if there is none.
 void hand_over_to_python(const std::string& invoked_as, const std::vector<std::string>& arguments);
 

@@ -1,4 +1,4 @@
-#include "verify.h"
+#include "hand_over.h"
 
 #include <filesystem>
 
@@ -12,8 +12,9 @@ constexpr const char* kStarter = R"(import sys
 sys.path = [entry for entry in sys.path if entry]
 import importlib.util, runpy
 if not importlib.util.find_spec("pt2onnx"):
-    print(f"error[bad-argument]: `verify` needs the pt2onnx package, which {sys.executable} lacks", file=sys.stderr)
-    print("  help: install it with its `verify` extra", file=sys.stderr)
+    name = sys.argv[1]
+    print(f"error[bad-argument]: `{name}` needs the pt2onnx package, which {sys.executable} lacks", file=sys.stderr)
+    print(f"  help: install it with its `{name}` extra", file=sys.stderr)
     sys.exit(2)
 runpy.run_module("pt2onnx", run_name="__main__", alter_sys=True))";
 
@@ -27,7 +28,7 @@ void hand_over_to_python(const std::string& invoked_as, const std::vector<std::s
   }
   pythons.push_back(pythons_beside("pt2onnx").front());
   for (const std::string& python : pythons) {
-    std::vector<std::string> command = {python, "-c", kStarter, "verify"};
+    std::vector<std::string> command = {python, "-c", kStarter};
     command.insert(command.end(), arguments.begin(), arguments.end());
     replace_process(command);
   }
