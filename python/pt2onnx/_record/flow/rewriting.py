@@ -50,6 +50,16 @@ def _by_place(code: CodeType) -> dict[tuple[str, int], list[CodeType]]:
     return found
 
 
+def _all_objects() -> list[Any]:
+    """The collector does not list what it has been told to freeze."""
+    was_frozen = gc.get_freeze_count()
+    gc.unfreeze()
+    objects = gc.get_objects()
+    if was_frozen:
+        gc.freeze()
+    return objects
+
+
 class Rewriting:
     def __init__(self, runtime: ModuleType) -> None:
         self._runtime = runtime
@@ -59,7 +69,7 @@ class Rewriting:
         """A frame tells its code, but not its function."""
         if files := files - self._functions.keys():
             self._functions |= {file: [] for file in files}
-            for item in gc.get_objects():
+            for item in _all_objects():
                 if type(item) is FunctionType and item.__code__.co_filename in files:
                     self._functions[item.__code__.co_filename].append(item)
 

@@ -125,7 +125,15 @@ def _convert(kind: type) -> Callable[..., Any]:
 
 
 def _listed(kind: type) -> Callable[..., Any]:
-    return lambda *args: args[0][:] if args and type(args[0]) is Rows else kind(*args)
+    def listed(*args: Any) -> Any:
+        tape, items = current_tape(), args[0] if args else None
+        if tape and isinstance(items, torch.Tensor) and _counted(items) is not None:
+            with Unrecorded():
+                rows = tape.emit("aten::unbind", [tape.traced(items).variable, 0], tape.new_variable())
+                return Rows(tape, rows, list(items.unbind()))
+        return items[:] if type(items) is Rows else kind(*args)
+
+    return listed
 
 
 def _sum(items: Any, start: Any = 0) -> Any:
