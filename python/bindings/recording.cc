@@ -33,7 +33,7 @@ DType recorded_dtype(nb::handle name) {
 class RecordingReader {
  public:
   Program read(nb::handle recording) {
-    ExportedGraph graph{.allows_sizes_below_2 = false};
+    ExportedGraph graph{.allows_sizes_below_2 = false, .trusts_axes = nb::cast<bool>(recording.attr("trusts_axes"))};
     Function& main = graph.main;
     main.name = "forward";
     for (const nb::handle type : recording.attr("types")) main.variables.push_back({.recorded = type_of(type)});

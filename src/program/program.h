@@ -153,6 +153,8 @@ struct ExportedGraph {
   std::vector<SymbolRange> ranges = {};
   /// torch.export takes every dynamic size to be at least 2 while it captures, and then runs the program on less too.
   bool allows_sizes_below_2 = true;
+  /// Whether the ranges of the axes, and the ties between them, are what callers promise, and so need no checks.
+  bool trusts_axes = false;
   std::vector<std::string> unreadable_guards = {};
   std::map<std::string, Ints> state = {};  // The attributes that are known to be state, as in `StatePlan`.
   std::vector<std::shared_ptr<const Program>> scripts = {};  // TorchScript that `script::call` runs, by position.

@@ -30,6 +30,7 @@ class Axes:
     inputs: dict[int, dict[int, Axis]] = field(default_factory=dict)  #: By position among the example's tensors.
     outputs: dict[str, dict[int, str]] = field(default_factory=dict)
     numbers: set[int] = field(default_factory=set)  #: The integers that are inputs, by position among all leaves.
+    are_binding: bool = False  #: Whether declared ranges and ties are what callers promise, and so need no checks.
     shapes: Any = None  #: As the user gave them to torch.export.
 
 
@@ -55,6 +56,8 @@ def from_dynamic_axes(dynamic_axes: DynamicAxes, example: Example, tensor_names:
 
 
 def _axis_of(spec: Any) -> Axis | None:
+    if isinstance(spec, Axis):
+        return spec
     if spec is None or isinstance(spec, int | str):
         return Axis(spec) if isinstance(spec, str) else None
     least, most = getattr(spec, "min", None), getattr(spec, "max", None)

@@ -80,6 +80,7 @@ class Program:
     outputs: list[Output] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)  #: By position.
     scripts: list[str] = field(default_factory=list)  #: The paths of saved TorchScript parts.
+    trusts_axes: bool = False
     torch_version: str = str(torch.__version__)  #: Some operators have changed their meaning.
 
 

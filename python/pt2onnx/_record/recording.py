@@ -53,7 +53,7 @@ class Recorder:
     def __init__(self, task: Task, is_input: list[bool], dynamic: dict[int, dict[int, Axis]]) -> None:
         """`dynamic` has the axes of each input by its position."""
         self.task, self.is_input, self.dynamic = task, is_input, dynamic
-        self.plan = Plan(has_symbolic_sizes=any(dynamic.values()))
+        self.plan = Plan(has_symbolic_sizes=any(dynamic.values()), uses_declarations=task.axes.are_binding)
         self.state: list[state.Slot] = []
         self.written: list[torch.Tensor] = []
         self.scripts = foreign.Scripts(task.folder)
@@ -188,6 +188,7 @@ class Recorder:
             self.snapshot.restore()
         program = tape.program
         program.scripts, program.state = self.scripts.paths, state.sizes_of(self.state)
+        program.trusts_axes = self.task.axes.are_binding
         if tape.aliases:
             rename(program.body, tape.resolve)
             for output in program.outputs:

@@ -81,6 +81,7 @@ def _joined(whole: Program, bodies: list[list[Statement]]) -> list[Statement]:
 def spliced(first: Program, others: list[Program]) -> Program:
     """The first's positions stay as they are."""
     whole = Program(list(first.types), first.inputs, first.ranges, first.state, scripts=first.scripts)
+    whole.trusts_axes = first.trusts_axes
     for output in first.outputs:
         whole.types.append(None)
         whole.outputs.append(dataclasses.replace(output, value=(len(whole.types) - 1,)))

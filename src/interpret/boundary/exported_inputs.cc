@@ -211,7 +211,7 @@ Items exported_arguments(const ExportedGraph& graph, const InterpretOptions& opt
   for (const Input& input : inputs) {
     if (input.is_tensor()) {
       const Value value = builder.add_input(input.name, binder.type_of(input));
-      binder.check_axes(input, value);
+      if (!graph.trusts_axes) binder.check_axes(input, value);
       const Ints order = recorded_order(*input.recorded).value_or(iota(0, value.rank()));
       Tensor* tensor = new_tensor(value, dense_strides(value.shape(), order));
       state.watch_input(input.name, input.parameter->name, tensor);
