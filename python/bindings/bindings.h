@@ -15,5 +15,6 @@ namespace nb = nanobind;
 /// The types of include/pt2onnx/custom.h.
 void bind_lowerings(nb::module_& module);
 void bind_options(nb::module_& module);
+void bind_weights(nb::module_& module);
 
 }  // namespace pt2onnx::python

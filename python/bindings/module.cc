@@ -64,12 +64,12 @@ class Compiled {
     }));
   }
 
-  std::string save_to(const std::filesystem::path& path, bool external_data) {
+  std::string save_to(const std::filesystem::path& path, bool external_data, const std::string& data_suffix) {
     return interruptible({.external_data = external_data}, [&](const ConvertOptions& options) {
       return reporting([&](Report& result) {
         protect_inputs(files_read_, path.string());
         save(
-            model_.value(), path.string(), options, [] {}, result);
+            model_.value(), path.string(), options, [] {}, result, data_suffix);
       });
     });
   }
@@ -139,7 +139,7 @@ void bind_compiler(nb::module_& module) {
       .def_ro("report", &Compiled::report)
       .def_ro("watched", &Compiled::watched)
       .def_ro("findings", &Compiled::findings)
-      .def("save", &Compiled::save_to, Unlocked())
+      .def("save", &Compiled::save_to, nb::arg(), nb::arg(), nb::arg() = std::string(kDataSuffix), Unlocked())
       .def("write", &Compiled::write_to);
   module.def(
       "convert",
@@ -160,5 +160,6 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);  // Registered lowerings may outlive the interpreter's last collection.
   pt2onnx::python::bind_lowerings(module);
   pt2onnx::python::bind_options(module);
+  pt2onnx::python::bind_weights(module);
   pt2onnx::python::bind_compiler(module);
 }

@@ -5,6 +5,7 @@
 
 #include "bindings.h"
 #include "compile/option_table.h"
+#include "compile/report.h"
 
 namespace pt2onnx::python {
 namespace {
@@ -104,6 +105,7 @@ void bind_options(nb::module_& module) {
       .value("all", custom::AtenFallback::kAll);
   nb::class_<ConvertOptions> options(module, "Options");
   options.def(nb::init<>()).def("add_lowering", add_lowering).def_prop_ro("written_opset", written_opset);
+  options.def("check", [](const ConvertOptions& self) { return to_json(reporting([&](Report&) { resolve(self); })); });
   for (const Option& option : option_table()) {
     std::visit([&](auto member) { bind_field(options, option, member); }, option.field.member);
   }

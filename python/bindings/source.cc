@@ -3,6 +3,7 @@
 #include "read/pt2/exported_program.h"
 #include "read/saved_data.h"
 #include "recording.h"
+#include "tensor/computed_storage.h"
 
 namespace pt2onnx::python {
 namespace {
@@ -29,7 +30,9 @@ class BorrowedStorage final : public Storage {
 
 SavedTensor LiveStorages::view(const LiveTensor& tensor) {
   std::shared_ptr<const Storage>& storage = storages_[{tensor.address, tensor.storage_bytes}];
-  if (!storage) {
+  if (!storage && nb::isinstance<Constant>(tensor.owner)) {
+    storage = std::make_shared<ComputedStorage>(nb::cast<Constant>(tensor.owner));
+  } else if (!storage) {
     storage = std::make_shared<BorrowedStorage>(reinterpret_cast<const void*>(tensor.address), tensor.storage_bytes,
                                                 tensor.owner);
   }

@@ -10,7 +10,7 @@
 
 namespace pt2onnx::python {
 
-/// A tensor in PyTorch's memory. `owner` keeps the storage at `address` alive.
+/// A tensor in PyTorch's memory. `owner` keeps the storage at `address` alive, or is the `Weight` that it stands for.
 struct LiveTensor {
   std::string name;
   std::string dtype;

@@ -1,6 +1,7 @@
 """pt2onnx compiles PyTorch models to ONNX.
 
 `export` takes the place of `torch.onnx.export`. `convert` works on saved files, and does not import torch.
+`export_pretrained` turns a Hugging Face model into a folder that runtimes load.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from pt2onnx._errors import (
 )
 from pt2onnx._lowerings.registry import register_custom_op_symbolic, unregister_custom_op_symbolic
 from pt2onnx._patched import patched
+from pt2onnx._pretrained import export_pretrained
 from pt2onnx._report import Report
 
 __version__ = _core.version()
@@ -35,6 +37,7 @@ __all__ = [
     "VerificationError",
     "convert",
     "export",
+    "export_pretrained",
     "patched",
     "register_custom_op_symbolic",
     "unregister_custom_op_symbolic",

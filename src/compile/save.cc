@@ -19,15 +19,15 @@ namespace fs = std::filesystem;
 constexpr Code kStaleData{"stale-data"};
 
 /// A model names its data by a relative path, so the data lies beside the file itself and not beside a link to it.
-std::string data_path(const std::string& path) { return follow_links(path) + ".data"; }
+std::string data_path(const std::string& path, std::string_view suffix) { return follow_links(path).append(suffix); }
 
 /// What the model calls its data. Throws unless every way to the model then leads to that data.
-std::string data_location(const std::string& path) {
+std::string data_location(const std::string& path, std::string_view suffix) {
   if (is_stream(path)) {
     throw Error(kBadArgument, "the weights need a file of their own, which cannot lie beside the stream `{}`", path)
         .help("write to a file: external data was asked for, or the model is past 2 GB");
   }
-  const fs::path data = data_path(path);
+  const fs::path data = data_path(path, suffix);
   const std::string location = data.filename().string();
   if (valid_utf8(location) != location) {
     throw Error(kBadArgument, "a model cannot refer to `{}`, whose name is not UTF-8", location);
@@ -48,17 +48,17 @@ struct Plan {
   FileContents data = {};
 };
 
-Plan plan_files(const OnnxModel& model, const std::string& path, bool external_data) {
+Plan plan_files(const OnnxModel& model, const std::string& path, bool external_data, std::string_view suffix) {
   if (std::optional<FileContents> whole = external_data ? std::nullopt : model.as_one_file())
     return {std::move(*whole)};
-  OnnxModel::WithExternalData parts = model.with_external_data(data_location(path));
+  OnnxModel::WithExternalData parts = model.with_external_data(data_location(path, suffix));
   return {std::move(parts.model), std::move(parts.data)};
 }
 
 // It stays, since a copy of the earlier model may need it.
-void mention_stale_data(const std::string& path, Report& report) {
-  if (std::error_code error; is_stream(path) || !fs::exists(data_path(path), error)) return;
-  warn(Error(kStaleData, "`{}` is left from an earlier model, and this one does not use it", data_path(path))
+void mention_stale_data(const std::string& path, const std::string& data, Report& report) {
+  if (std::error_code error; is_stream(path) || !fs::exists(data, error)) return;
+  warn(Error(kStaleData, "`{}` is left from an earlier model, and this one does not use it", data)
            .help("delete it, unless a copy of that model needs it"),
        report);
 }
@@ -109,7 +109,7 @@ std::vector<std::string> files_read(const ConvertOptions& options) {
 
 void protect_inputs(const std::vector<std::string>& inputs, const std::string& path) {
   for (const std::string& input : inputs) {
-    for (const std::string& written : {path, data_path(path)}) {
+    for (const std::string& written : {path, data_path(path, kDataSuffix)}) {
       if (!is_same_file(input, written)) continue;
       throw Error(kBadArgument, "writing `{}` would destroy the input `{}`", written, input)
           .help("choose another name for the output");
@@ -118,13 +118,13 @@ void protect_inputs(const std::vector<std::string>& inputs, const std::string& p
 }
 
 void save(OnnxModel& model, const std::string& path, const ConvertOptions& options, FunctionRef<void()> last_check,
-          Report& report) {
+          Report& report, std::string_view data_suffix) {
   std::future<void> check = std::async([&] { contained([&] { model.check(); }); });
   Plan plan;
-  contained([&] { plan = plan_files(model, path, options.external_data); });
+  contained([&] { plan = plan_files(model, path, options.external_data, data_suffix); });
   StagedFile model_file(path, plan.model.size());
   std::optional<StagedFile> data_file;
-  if (plan.data.size() > 0) data_file.emplace(data_path(path), plan.data.size(), model_file);
+  if (plan.data.size() > 0) data_file.emplace(data_path(path, data_suffix), plan.data.size(), model_file);
 
   std::atomic<int64_t> written = 0;
   const auto show_progress = [&] {
@@ -139,8 +139,8 @@ void save(OnnxModel& model, const std::string& path, const ConvertOptions& optio
   StagedFile::commit(data_file ? std::vector{&*data_file, &model_file} : std::vector{&model_file});
 
   report.files = {{path, plan.model.size()}};
-  if (!data_file) return mention_stale_data(path, report);
-  report.files.push_back({data_path(path), plan.data.size()});
+  if (!data_file) return mention_stale_data(path, data_path(path, data_suffix), report);
+  report.files.push_back({data_path(path, data_suffix), plan.data.size()});
 }
 
 }  // namespace pt2onnx

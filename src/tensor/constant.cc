@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "tensor/computed_storage.h"
 #include "tensor/convert.h"
 #include "tensor/layout.h"
 #include "tensor/recipe.h"
@@ -81,6 +82,8 @@ Constant Constant::view(std::shared_ptr<const Storage> storage, DType dtype, Int
     throw Error(kBadFile, "a {} tensor of shape {} reaches outside its storage of {} bytes", dtype,
                 to_shape(layout.sizes), storage->size());
   }
+  const auto* computed = dynamic_cast<const ComputedStorage*>(storage.get());
+  if (computed && computed->elements().dtype() == dtype) return strided(computed->elements(), std::move(layout));
   const int64_t lowest = layout.lowest();
   const Constant span(
       std::make_shared<StoredRecipe>(dtype, Ints{layout.highest() - lowest + 1}, std::move(storage), lowest * width));

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import tempfile
+import weakref
 import zlib
 from collections.abc import Iterable
 from typing import Any, cast
@@ -15,6 +16,12 @@ from pt2onnx._errors import bad_argument, unsupported
 from pt2onnx._tensors import dtype_name
 
 _WINDOW, _WINDOWS = 512, 8
+#: Storages that have only the size of a weight, each with the weight itself, which is still in its file.
+hollow: weakref.WeakKeyDictionary[torch.UntypedStorage, _core.Weight] = weakref.WeakKeyDictionary()
+
+
+def is_hollow(tensor: torch.Tensor) -> bool:
+    return bool(hollow) and tensor.layout == torch.strided and tensor.untyped_storage() in hollow
 
 
 def spilled(storage: torch.UntypedStorage) -> torch.UntypedStorage:
@@ -56,7 +63,8 @@ class Lender:
                 self._copies[key] = (storage, spilled(storage))  # Holding the original keeps its address unique.
             storage = self._copies[key][1]
         view = (tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
-        return _core.LiveTensor(name, dtype_name(tensor.dtype), *view, storage.data_ptr(), storage.nbytes(), storage)
+        owner = hollow.get(storage, storage)
+        return _core.LiveTensor(name, dtype_name(tensor.dtype), *view, storage.data_ptr(), storage.nbytes(), owner)
 
     def lend(self, value: Any, name: str = "") -> Any:
         """A quantized tensor becomes a tuple of its integers and their parameters; a packed weight's state a list."""

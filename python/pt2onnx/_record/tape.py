@@ -17,6 +17,7 @@ import torch
 
 from pt2onnx._capture.journal import Journal
 from pt2onnx._capture.snapshot import Snapshot
+from pt2onnx._capture.weights import is_hollow
 from pt2onnx._record.plan import Plan, Site, Unfollowable
 from pt2onnx._record.program import COPY, GUARD, Call, Constant, Place, Program, Statement, Type, Variable
 from pt2onnx._tensors import dtype_name
@@ -286,7 +287,8 @@ class Tape:
                 "a tensor shares the memory of a computed one, but was not made by an operator of PyTorch",
                 "use the computed tensor itself, or its detach() or clone()",
             )
-        level = self._weight_level if name else CONSTANT
+        # What is computed from a hollow weight is not the true value, so Python may not take it for a constant.
+        level = DATA if is_hollow(tensor) else self._weight_level if name else CONSTANT
         traced = self.bind(tensor, self.add_constant(tensor, name), level)
         traced.is_preexisting = True
         self.journal.watch(tensor)

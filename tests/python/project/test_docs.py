@@ -7,8 +7,10 @@ import shutil
 import pytest
 
 from harness import ARCHIVES, ROOT, run_cli
+from pt2onnx._pretrained.command import keywords_of, parse
+from pt2onnx._pretrained.keywords import checked_options
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 #: What stands for each file that the docs name.
 SAMPLES = {
     "model.pt2": "torch-2.13/conv_bn.pt2",
@@ -37,7 +39,9 @@ def test_commands_run(page, tmp_path, monkeypatch):
         shutil.copyfile(ARCHIVES / sample, tmp_path / name)
     targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     for program, *arguments in shell_lines(page):
-        if program.rpartition("/")[2] == "pt2onnx":
+        if program.rpartition("/")[2] == "pt2onnx" and arguments[0] == "pretrained":
+            checked_options(keywords_of(parse(arguments[1:])))  # To run it would download a model.
+        elif program.rpartition("/")[2] == "pt2onnx":
             run_cli(*arguments, cwd=tmp_path)
         elif program == "make" and arguments:
             assert arguments[0] in targets
