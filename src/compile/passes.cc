@@ -1,7 +1,9 @@
 #include "compile/passes.h"
 
 #include "graph/checks/placement.h"
+#include "graph/microsoft.h"
 #include "legalize/caffe2.h"
+#include "optimize/fusion/fusion.h"
 #include "optimize/optimize.h"
 #include "program/deferred_location.h"
 
@@ -10,12 +12,15 @@ namespace pt2onnx {
 std::vector<Pass> passes_for(const CompileOptions& options) {
   using O = const CompileOptions&;
   const Contract only_reals{.has_no_complex = true, .gone = {Op::kViewAsReal, Op::kViewAsComplex}};
+  const bool fuses = options.optimize && options.target.domains.contains(kMicrosoftDomain);
   return {
       {"remove-complex", [](O) { remove_complex(); }, true, only_reals},
       {"caffe2-int8", [](O) { use_caffe2_int8(); }, options.target.domains.contains(kCaffe2Domain)},
       {"optimize", [](O o) { optimize(o.target); }, options.optimize},
+      {"pack-projections", [](O) { pack_projections(); }, fuses},
       {"float16", [](O o) { use_float16(*o.float16); }, options.float16.has_value()},
       {"quantize", [](O o) { quantize_model(*o.quantize, o.target); }, options.quantize.has_value()},
+      {"fuse", [](O o) { fuse_for_microsoft(o.target); }, fuses},
       {"special-values", [](O o) { keep_special_values(o.target); }},
       {"narrow-float64", [](O o) { narrow_float64(o.target); }, options.target.absent_dtypes.contains(DType::kFloat64)},
       {"place-checks", [](O) { place_checks(); }},

@@ -1,9 +1,12 @@
 // Attention and rotary embeddings that were written out.
 
+#include "optimize/attention.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "graph/algebra.h"
+#include "graph/microsoft.h"
 #include "graph/ops.h"
 #include "optimize/formulas.h"
 #include "optimize/match.h"
@@ -15,14 +18,6 @@
 
 namespace pt2onnx {
 namespace {
-
-/// Takes a positive number out of a product with one tensor, and into `scale`.
-Value without_scale(Value value, double& scale) {
-  const Product product = has_one_use(value) ? as_product(value) : Product();
-  if (product.factors.size() != 1 || !(product.coefficient > 0) || std::isinf(product.coefficient)) return value;
-  scale *= product.coefficient;
-  return product.factors[0];
-}
 
 /// Whether a mask can hide no row wholly. Softmax gives NaN for such a row, and Attention gives zeros.
 /// Some runtimes take the least finite number for hidden, too.
@@ -68,21 +63,6 @@ Value fuse_attention(Node& node) {
     if (const Value fused = attend(scores, mask, node.input(1))) return fused;
   }
   return {};
-}
-
-/// The tensor whose heads `value` repeats, each the same number of times.
-Value before_repeating_heads(Value value) {
-  const Node* gather = producer(value, Op::kGather);
-  if (!gather || gather->get_int("axis") != 1 || gather->input(1).rank() != 1 || !foldable(gather->input(1))) return {};
-  const Value source = gather->input(0);
-  const Ints indices = gather->input(1).constant()->ints();
-  if (!source.size(1).is_static() || source.size(1) == 0 || std::ssize(indices) % source.size(1).value() != 0)
-    return {};
-  const int64_t repeats = std::ssize(indices) / source.size(1).value();
-  for (int64_t i = 0; i < std::ssize(indices); ++i) {
-    if (indices[i] != i / repeats) return {};
-  }
-  return source;
 }
 
 /// Attention shares heads of keys and values by itself.
@@ -131,24 +111,25 @@ bool repeats_its_half(Value table) {
   return false;
 }
 
-/// Half of a table of cosines or sines as the operator takes it: [batch, length, width / 2].
-Value as_cache(Value table, Value x) {
-  const bool fits = table.rank() >= 2 && broadcasts_into(table.shape(), with_size(x.shape(), 1, 1)) &&
-                    table.size(-1) == x.size(-1) && repeats_its_half(table);
+/// Half of a table of cosines or sines as the operator takes it for a result of this shape: [batch, length, width / 2].
+Value as_cache(Value table, const Shape& shape) {
+  const bool fits = table.rank() >= 2 && table.rank() <= 4 && (table.rank() == 2 || table.size(-3) == 1) &&
+                    table.size(-1) == shape[3] && repeats_its_half(table);
   const Value rows =
-      fits ? reshape_cheaply(table, {table.rank() == 4 ? table.size(0) : 1, table.size(-2), x.size(-1)}) : Value();
+      fits ? reshape_cheaply(table, {table.rank() == 4 ? table.size(0) : 1, table.size(-2), shape[3]}) : Value();
   if (!rows) return {};
-  const Dim half = floor_div(x.size(-1), 2);
-  return expand(slice(rows, -1, 0, half), {x.size(0), x.size(2), half});
+  const Dim half = floor_div(shape[3], 2);
+  return expand(slice(rows, -1, 0, half), {shape[0], shape[2], half});
 }
 
-Value rotate(const Node& straight, const Node& turned) {
+/// Axes that are only equal when the model runs make the result's shape another than that of x.
+Value rotate(const Node& straight, const Node& turned, const Shape& shape) {
   for (const auto [x, cosines] : both_orders(straight)) {
     for (const auto [quarter_turn, sines] : both_orders(turned)) {
-      if (x.rank() != 4 || !is_quarter_turn_of(quarter_turn, x)) continue;
-      const Value cos_cache = as_cache(cosines, x);
-      const Value sin_cache = as_cache(sines, x);
-      if (cos_cache && sin_cache) return op::RotaryEmbedding(x, cos_cache, sin_cache);
+      if (x.rank() != 4 || shape.size() != 4 || !is_quarter_turn_of(quarter_turn, x)) continue;
+      const Value cos_cache = as_cache(cosines, shape);
+      const Value sin_cache = as_cache(sines, shape);
+      if (cos_cache && sin_cache) return op::RotaryEmbedding(expand(x, shape), cos_cache, sin_cache);
     }
   }
   return {};
@@ -160,15 +141,38 @@ Value fuse_rotary_embedding(Node& node) {
   for (const auto [first, second] : both_orders(node)) {
     const Node* straight = sole_producer(first, Op::kMul);
     const Node* turned = sole_producer(second, Op::kMul);
-    if (const Value fused = straight && turned ? rotate(*straight, *turned) : Value()) return fused;
+    if (const Value fused = straight && turned ? rotate(*straight, *turned, node.output().shape()) : Value())
+      return fused;
   }
   return {};
 }
 
 }  // namespace
 
+Value without_scale(Value value, double& scale) {
+  const Product product = has_one_use(value) ? as_product(value) : Product();
+  if (product.factors.size() != 1 || !(product.coefficient > 0) || std::isinf(product.coefficient)) return value;
+  scale *= product.coefficient;
+  return product.factors[0];
+}
+
+Value before_repeating_heads(Value value) {
+  const Node* gather = producer(value, Op::kGather);
+  if (!gather || gather->get_int("axis") != 1 || gather->input(1).rank() != 1 || !foldable(gather->input(1))) return {};
+  const Value source = gather->input(0);
+  const Ints indices = gather->input(1).constant()->ints();
+  if (!source.size(1).is_static() || source.size(1) == 0 || std::ssize(indices) % source.size(1).value() != 0)
+    return {};
+  const int64_t repeats = std::ssize(indices) / source.size(1).value();
+  for (int64_t i = 0; i < std::ssize(indices); ++i) {
+    if (indices[i] != i / repeats) return {};
+  }
+  return source;
+}
+
 void add_attention(Patterns& patterns, const Capabilities& target) {
-  if (target.defines(Op::kRotaryEmbedding)) patterns.add(Op::kAdd, fuse_rotary_embedding);
+  const bool has_rotary = target.defines(Op::kRotaryEmbedding) || target.profile().domains.contains(kMicrosoftDomain);
+  if (has_rotary) patterns.add(Op::kAdd, fuse_rotary_embedding);
   if (!target.defines(Op::kAttention)) return;
   patterns.add(Op::kMatMul, fuse_attention);
   patterns.add(Op::kAttention, group_heads);

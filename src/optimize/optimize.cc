@@ -33,6 +33,7 @@ void optimize(const Profile& profile) {
   add_gathers(patterns);
   add_slices(patterns);
   add_padding(patterns);
+  add_preprocessing(patterns);
   add_arithmetic(patterns);
   const Capabilities target(profile);
   add_activations(patterns, target);

@@ -43,6 +43,7 @@ void add_gathers(Patterns& patterns);
 void add_slices(Patterns& patterns);
 void add_matrix_products(Patterns& patterns);
 void add_padding(Patterns& patterns);
+void add_preprocessing(Patterns& patterns);
 
 // These recognise what was written out by hand, if the target has an operator for it.
 void add_activations(Patterns& patterns, const Capabilities& target);
