@@ -14,13 +14,14 @@ from pt2onnx._errors import Diagnostic, Error, warn
 from pt2onnx._pretrained import caches
 from pt2onnx._pretrained.caches import PAST, Layout, Slot, UnpassableError
 from pt2onnx._pretrained.graphs import BATCH, LENGTH, Graph, Runner, Tensors, Trial, in_pytorch, is_close
-from pt2onnx._pretrained.logits import call_picking, last_unmasked
+from pt2onnx._pretrained.logits import call_picking, last, last_unmasked
 from pt2onnx._pretrained.problems import summary, unsupported_task
 from pt2onnx._pretrained.samples import Samples
 
 TOTAL = "total_sequence_length"
 NEW_TOKENS = 12
 _TURNS, _PADDING = (4, 1, 3), 2
+_LONG_PROMPT = 263
 
 
 @dataclass(frozen=True)
@@ -155,12 +156,18 @@ class Decoder:
     # Finding out how the model wants to be called
 
     def _survey(self) -> Layout:
-        with caches.whole_history():
-            runs = [
-                self._model(self._samples.ids(*sizes), use_cache=True, return_dict=True) for sizes in ((2, 5), (3, 7))
-            ]
-        self._keyword = caches.cache_in(runs[0])[0]
-        return Layout(runs[0][self._keyword], runs[1][self._keyword], {(2, 3): BATCH, (5, 7): PAST})
+        def cache_after(batch: int, length: int) -> Any:
+            with caches.whole_history():
+                _, result = call_picking(self._model, last, input_ids=self._samples.ids(batch, length), use_cache=True)
+            self._keyword, cache = caches.cache_in(result)
+            return cache
+
+        short = cache_after(2, 5)
+        layout = Layout(short, cache_after(3, 7), {(2, 3): BATCH, (5, 7): PAST})
+        if any(slot.input.startswith("past_state") for slot in layout.slots):  # It may grow only now and then.
+            length = min(_LONG_PROMPT, self._samples.context_length)
+            return Layout(short, cache_after(3, length), {(2, 3): BATCH, (5, length): PAST})
+        return layout
 
     def _try(self, ids: torch.Tensor, expected: torch.Tensor) -> _Abilities:
         conversation = Conversation(in_pytorch(self._model, self._step), self.slots, 2)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import shutil
 from pathlib import Path
 from typing import Any
 
 from pt2onnx import _core
-from pt2onnx._pretrained.caches import Slot
+from pt2onnx._pretrained.caches import PAST, Slot
 from pt2onnx._pretrained.folder import MANIFEST, MANIFEST_VERSION, files_in
 from pt2onnx._pretrained.samples import Samples
 from pt2onnx._pretrained.source import Source, read_json
@@ -16,6 +17,8 @@ from pt2onnx._report import Report
 from pt2onnx._runtime import needed
 
 DATA_SUFFIX = "_data"
+#: genai reserves the cache for so many tokens, unless it is told otherwise. A whole context can take tens of GB.
+_USUAL_LENGTH = 8192
 #: transformers.js's name for a precision, and the suffix of a graph that has it.
 _SUFFIXES = {"fp32": "", "fp16": "_fp16", "q8": "_quantized", "q4": "_q4", "q4f16": "_q4f16"}
 
@@ -55,19 +58,15 @@ def write_config(folder: Path, task: str, precision: str) -> None:
 
 
 def _updates_in_place(path: Path, slots: list[Slot]) -> bool:
-    """Whether past and present may be one buffer that is longer than the text: only one operator knows of such."""
+    """Whether past and present may be one buffer that is longer than the text: only the fused attention knows of such."""
     nodes = needed("onnx").load(path, format="protobuf", load_external_data=False).graph.node
-    caches = {slot.input: slot.output for slot in slots if slot.input.startswith("past_key_values.")}
-    fused = [node for node in nodes if node.op_type == "GroupQueryAttention"]
-    paired = {pair for node in fused for pair in zip(node.input[3:5], node.output[1:3], strict=False)}
-
-    def reads(node: Any) -> list[str]:
-        inner = (item for attribute in node.attribute for item in attribute.g.node)
-        return [*node.input, *(name for item in inner for name in reads(item))]
-
-    names = {*caches, *caches.values()}
-    count = sum(name in names for node in nodes for name in reads(node))
-    return bool(caches) and set(caches.items()) <= paired and count == len(caches)
+    fused: set[tuple[str, str]] = set()
+    for node in nodes:
+        sides = [inner for attribute in node.attribute for inner in attribute.g.node]  # An `If` chooses the operator.
+        for attention in (item for item in (node, *sides) if item.op_type == "GroupQueryAttention"):
+            fused |= set(itertools.product(attention.input[3:5], node.output))
+    growing = {(slot.input, slot.output) for slot in slots if PAST in slot.shape}
+    return bool(growing) and growing <= fused
 
 
 def write_genai_config(
@@ -122,7 +121,7 @@ def write_genai_config(
         "decoder": decoder,
     }
     search = {
-        "max_length": samples.context_length,
+        "max_length": min(samples.context_length, _USUAL_LENGTH),
         "past_present_share_buffer": _updates_in_place(folder / graph, slots),
     }
     for name in ("do_sample", "temperature", "top_k", "top_p", "repetition_penalty"):

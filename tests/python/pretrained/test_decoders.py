@@ -123,6 +123,7 @@ def generate_in_genai(package, prompts, count):
 def test_genai_generates_what_pytorch_does(kind, settings, model_folder, package):
     model = saved(model_folder, "ForCausalLM", tiny_config(kind, **settings))
     pt2onnx.export_pretrained(model_folder, package)
+    assert json.loads((package / "genai_config.json").read_text())["search"]["past_present_share_buffer"]
     prompts = [[5, 9, 33, 7, 21, 8], [11, 4, 50]]
     expected = [model.generate(torch.tensor([p]), min_new_tokens=6, max_new_tokens=6)[0, -6:].tolist() for p in prompts]
     assert generate_in_genai(package, prompts[:1], 6) == expected[:1]
