@@ -68,6 +68,12 @@ void add_convert(CLI::App& app, Arguments& arguments) {
       ->option_text("OUT");
   add_model(command, arguments);
   add_option_flags(command, arguments.options, /*writes=*/true);
+  command
+      .add_option("--calibration", arguments.calibration,
+                  "Real inputs for --quantize or --dtype: a torch.save of a list of argument tuples. Needs Python")
+      ->check(not_empty)
+      ->option_text("FILE")
+      ->group("The graph");
   command.add_flag("-q,--quiet", arguments.quiet, "Print only warnings and errors");
   add_json_flag(command, arguments);
 }
@@ -131,6 +137,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
     return {
         .command = Command::kUsageError, .json = asks_for_json, .text = error.what(), .advice = usage_advice(words)};
   }
+  if (!arguments.calibration.empty()) arguments.python_arguments = words;
   if (arguments.output.empty()) {
     arguments.output = std::filesystem::path(arguments.model).replace_extension(".onnx").string();
   }

@@ -13,6 +13,7 @@ struct Arguments {
 
   Command command = Command::kShowText;
   std::string model;
+  std::string calibration = {};
   std::string output;
   ConvertOptions options;
   std::string pattern;

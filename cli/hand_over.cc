@@ -14,7 +14,7 @@ import importlib.util, runpy
 if not importlib.util.find_spec("pt2onnx"):
     name = sys.argv[1]
     print(f"error[bad-argument]: `{name}` needs the pt2onnx package, which {sys.executable} lacks", file=sys.stderr)
-    print(f"  help: install it with its `{name}` extra", file=sys.stderr)
+    print(f"  help: install it with its `{name.replace('convert', 'verify')}` extra", file=sys.stderr)
     sys.exit(2)
 runpy.run_module("pt2onnx", run_name="__main__", alter_sys=True))";
 

@@ -47,7 +47,13 @@ Report convert_with_progress(const Arguments& arguments) {
   return convert(arguments.model, arguments.output, options);
 }
 
-int run_convert(const Arguments& arguments) {
+int run_in_python(const Arguments& arguments, const std::string& invoked_as) {
+  hand_over_to_python(invoked_as, arguments.python_arguments);
+  const std::string name = arguments.calibration.empty() ? arguments.python_arguments.front() : "--calibration";
+  return fail(Error(kBadArgument, "`{}` needs Python, and there is no python3 on the PATH", name), arguments);
+}
+
+int run_convert(const Arguments& arguments, const std::string& invoked_as) {
   const bool is_piped = is_standard_output(arguments.output);
   if (is_piped && arguments.json) {
     return fail(Error(kBadArgument, "standard output cannot take both the model and --json"), arguments);
@@ -57,6 +63,7 @@ int run_convert(const Arguments& arguments) {
                     .help("send the model alone to a file or a pipe"),
                 arguments);
   }
+  if (!arguments.calibration.empty()) return run_in_python(arguments, invoked_as);
   survive_closed_pipes();
   const Report report = convert_with_progress(arguments);
   const std::string summary = report.ok() && !arguments.quiet ? conversion_summary(report) : "";
@@ -76,12 +83,6 @@ int run_ops(const Arguments& arguments) {
   return conclude(arguments.json ? operators_as_json(operators) : operators_as_text(operators));
 }
 
-int run_in_python(const Arguments& arguments, const std::string& invoked_as) {
-  hand_over_to_python(invoked_as, arguments.python_arguments);
-  const std::string& name = arguments.python_arguments.front();
-  return fail(Error(kBadArgument, "`{}` needs Python, and there is no python3 on the PATH", name), arguments);
-}
-
 int explain_usage(const Arguments& arguments) {
   return fail(Error(kBadArgument, "{}", arguments.text).help("{}", arguments.advice), arguments);
 }
@@ -90,7 +91,7 @@ int run(const std::vector<std::string>& line) {
   const Arguments arguments = parse_arguments({line.begin() + (line.empty() ? 0 : 1), line.end()});
   switch (arguments.command) {
     case Arguments::Command::kConvert:
-      return run_convert(arguments);
+      return run_convert(arguments, line.front());
     case Arguments::Command::kInspect:
       return run_inspect(arguments);
     case Arguments::Command::kOps:

@@ -16,5 +16,6 @@ namespace nb = nanobind;
 void bind_lowerings(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_weights(nb::module_& module);
+void bind_calibration(nb::module_& module);
 
 }  // namespace pt2onnx::python

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/set.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
 
@@ -12,6 +13,7 @@
 #include "compile/unused_options.h"
 #include "interruptible.h"
 #include "program/program_text.h"
+#include "quantize/calibration.h"
 #include "source.h"
 #include "support/staged_file.h"
 
@@ -30,6 +32,8 @@ struct Extras {
   std::function<std::vector<std::string>(const std::string&)> find_parameter_names = {};
   bool watch = false;
   bool check = true;
+  std::shared_ptr<Calibration> calibration = {};
+  std::vector<std::filesystem::path> files_read = {};  // No output may take their place.
 };
 
 InputSpec spec_of(const Input& input) {
@@ -48,6 +52,7 @@ InputSpec spec_of(const Input& input) {
 class Compiled {
  public:
   Compiled(Source& source, const ConvertOptions& options, const Extras& extras) : files_read_(files_read(options)) {
+    files_read_.insert(files_read_.end(), extras.files_read.begin(), extras.files_read.end());
     report = to_json(reporting([&](Report& result) {
       CompileOptions resolved = resolve(options);
       for (const Input& input : extras.inputs) resolved.interpret.inputs.push_back(spec_of(input));
@@ -55,6 +60,7 @@ class Compiled {
       if (extras.find_result_types) resolved.custom.find_result_types = extras.find_result_types;
       resolved.custom.find_parameter_names = extras.find_parameter_names;
       if (extras.watch) resolved.custom.watched = &watched;
+      if (extras.calibration) use_calibration(*extras.calibration, resolved);
       const UnusedOptions unused(options, resolved);
       std::optional<OnnxModel> model = compile(source.program(), resolved, result, &findings);
       unused.warn_of_others(model, result);
@@ -133,6 +139,8 @@ void bind_compiler(nb::module_& module) {
       .def_rw("find_result_types", &Extras::find_result_types)
       .def_rw("find_parameter_names", &Extras::find_parameter_names)
       .def_rw("watch", &Extras::watch)
+      .def_rw("calibration", &Extras::calibration)
+      .def_rw("files_read", &Extras::files_read)
       .def_rw("check", &Extras::check);
   nb::class_<Compiled>(module, "Compiled")
       .def(nb::init<Source&, const ConvertOptions&, const Extras&>(), Unlocked())
@@ -161,5 +169,6 @@ NB_MODULE(_core, module) {
   pt2onnx::python::bind_lowerings(module);
   pt2onnx::python::bind_options(module);
   pt2onnx::python::bind_weights(module);
+  pt2onnx::python::bind_calibration(module);
   pt2onnx::python::bind_compiler(module);
 }

@@ -32,6 +32,12 @@ int written_opset(const ConvertOptions& options) {
   }
 }
 
+/// PyTorch's name for it, however it was typed. Empty if it is none that a model can be given.
+std::string_view narrow_dtype(const ConvertOptions& options) {
+  const std::optional<DType> dtype = dtype_as_typed(options.dtype);
+  return dtype == DType::kFloat16 || dtype == DType::kBFloat16 ? to_string(*dtype) : "";
+}
+
 /// How _options.py reads the keyword's value.
 struct KindOf {
   const Option& option;
@@ -87,6 +93,7 @@ void bind_option_table(nb::module_& module) {
   nb::class_<Option>(module, "Option")
       .def_ro("flag", &Option::flag)
       .def_ro("value", &Option::value)
+      .def_ro("setting", &Option::setting)
       .def_ro("keyword", &Option::keyword)
       .def_ro("help", &Option::help)
       .def_ro("details", &Option::details)
@@ -106,6 +113,7 @@ void bind_options(nb::module_& module) {
   nb::class_<ConvertOptions> options(module, "Options");
   options.def(nb::init<>()).def("add_lowering", add_lowering).def_prop_ro("written_opset", written_opset);
   options.def("check", [](const ConvertOptions& self) { return to_json(reporting([&](Report&) { resolve(self); })); });
+  options.def_prop_ro("narrow_dtype", narrow_dtype);
   for (const Option& option : option_table()) {
     std::visit([&](auto member) { bind_field(options, option, member); }, option.field.member);
   }

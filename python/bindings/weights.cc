@@ -5,6 +5,7 @@
 #include "bindings.h"
 #include "compile/report.h"
 #include "read/archive.h"
+#include "source.h"
 #include "support/mapped_file.h"
 #include "tensor/arithmetic.h"
 #include "tensor/identity.h"
@@ -15,6 +16,12 @@ namespace {
 DType weight_dtype(const std::string& name) {
   if (const std::optional<DType> dtype = dtype_named(name)) return *dtype;
   throw Error(kBadFile, "a weight has the unsupported dtype {}", name);
+}
+
+/// In PyTorch's memory, which it keeps alive.
+Constant borrowed_weight(const LiveTensor& tensor) {
+  const SavedTensor saved = LiveStorages().view(tensor);
+  return Constant::view(saved.storage, saved.dtype, saved.sizes, saved.strides, saved.offset);
 }
 
 class WeightFile {
@@ -48,6 +55,8 @@ void bind_weights(nb::module_& module) {
            [](const Constant& self, Ints sizes, Ints strides, int64_t offset) {
              return strided(self, {std::move(sizes), std::move(strides), offset});
            })
+      .def_prop_ro("sizes", &Constant::sizes)
+      .def_static("borrowed", borrowed_weight)
       .def_static("concatenated", concatenated)
       .def("has_same_bits", same_bits, Unlocked())
       .def(

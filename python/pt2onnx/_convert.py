@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from pt2onnx import _core
+from pt2onnx._errors import bad_argument
 from pt2onnx._lowerings.registry import Lowerings
 from pt2onnx._options import CompilerOptions, Path, make_options, path_of
 from pt2onnx._report import Report, issue_warnings, read_report
@@ -23,6 +25,7 @@ def convert(
     inputs: Sequence[str] | None = None,
     output_names: Sequence[str] | None = None,
     example_inputs: Path | None = None,
+    calibration: Iterable[Any] | Path | None = None,
     external_data: bool = False,
     export_params: bool = True,
     keep_initializers_as_inputs: bool | None = None,
@@ -54,7 +57,16 @@ def convert(
     lowerings = Lowerings(options)
     lowerings.add_registered()
     output = os.path.splitext(path)[0] + ".onnx" if f is None else path_of(f, "f")
-    text = _core.convert(path, output, options)
-    report = read_report(text, lowerings.take_failure())
+    if calibration is None:
+        report = read_report(_core.convert(path, output, options), lowerings.take_failure())
+    else:
+        if not importlib.util.find_spec("torch"):
+            raise bad_argument("calibration needs PyTorch", "install it: pip install 'pt2onnx[verify]'")
+        from pt2onnx._quantize.files import convert_calibrated
+        from pt2onnx._quantize.summary import stream_beside
+
+        done = convert_calibrated(path, output, options, lowerings, calibration)
+        report = done.report
+        print(done.summary, file=stream_beside(output))
     issue_warnings(report)
     return report

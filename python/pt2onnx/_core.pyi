@@ -60,6 +60,7 @@ class AtenFallback(enum.Enum):
 class Option:
     flag: str
     value: str
+    setting: int
     keyword: str
     help: str
     details: str
@@ -101,6 +102,8 @@ class Options:
     @property
     def written_opset(self) -> int: ...
     def check(self) -> str: ...
+    @property
+    def narrow_dtype(self) -> str: ...
     def add_lowering(self, name: str, since_opset: int, lower: Callable[[Call], Fragment | str], /) -> None: ...
 
 class Extras:
@@ -110,8 +113,13 @@ class Extras:
     find_parameter_names: Callable[[str], list[str]]
     watch: bool
     check: bool
+    calibration: Calibration
+    files_read: list[str]
 
 class Weight:
+    sizes: list[int]
+    @staticmethod
+    def borrowed(tensor: LiveTensor, /) -> Weight: ...
     def converted(self, dtype: str, /) -> Weight: ...
     def strided(self, sizes: Sequence[int], strides: Sequence[int], offset: int, /) -> Weight: ...
     @staticmethod
@@ -137,6 +145,72 @@ class LiveTensor:
         owner: object,
         /,
     ) -> None: ...
+
+class WeightGrid:
+    bits: int
+    least: int
+    greatest: int
+    block: int
+    has_signed_scales: bool
+
+class SurveyedLayer:
+    name: str
+    type: str
+    rows: Weight
+    grid: WeightGrid
+    matrix: int
+    is_tied: bool
+    bias: Weight | None
+    input: int
+    result_group: int
+    kernel: list[int]
+    strides: list[int]
+    pads: list[int]
+    dilations: list[int]
+    groups: int
+
+class SurveyedActivation:
+    axis: int
+    group: int
+    range_of: int
+    may_exempt_channels: bool
+    may_scale_rows: bool
+
+class Survey:
+    layers: list[SurveyedLayer]
+    activations: list[SurveyedActivation]
+    is_free: list[bool]
+    rounds_activations: bool
+    is_symmetric: bool
+
+class LayerChoice:
+    float_columns: list[int]
+    float_weights: Weight
+    stays_float: bool
+    def __init__(self, integers: Weight | None, scales: Weight | None, bias: Weight | None, /) -> None: ...
+
+class RangeChoice:
+    def __init__(self, scale: float, zero_point: int, row_floor: float, is_two_sided: bool, /) -> None: ...
+
+class Choices:
+    def __init__(
+        self, layers: Sequence[LayerChoice], ranges: Sequence[RangeChoice], factors: Sequence[Weight | None], /
+    ) -> None: ...
+
+class Stage(enum.Enum):
+    floats = 0
+    peaks = 1
+    survey = 2
+    trial = 3
+    final = 4
+
+class Calibration:
+    stage: Stage
+    peaks: list[float] | None
+    choices: Choices | None
+    survey: Survey
+
+TRIAL_INPUT: str
 
 class Source:
     @overload

@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import os
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 import torch
 
+from pt2onnx import _core
 from pt2onnx._capture.axes import DynamicAxes, check_output_axes
 from pt2onnx._capture.captured import Conversion
 from pt2onnx._capture.trees import tensors_in
@@ -20,9 +21,12 @@ from pt2onnx._lowerings.registry import Lowerings
 from pt2onnx._lowerings.translations import TranslationTable, add_translations
 from pt2onnx._options import CompilerOptions, Path, make_options, names, path_of
 from pt2onnx._program import ONNXProgram
+from pt2onnx._quantize.outcome import outcome, ranking
+from pt2onnx._quantize.summary import stream_beside
 from pt2onnx._report import Report, issue_warnings
 from pt2onnx._runtime import open_session
 from pt2onnx._save import save
+from pt2onnx._tensors import dtype_named
 from pt2onnx._verify.page import write_page
 from pt2onnx._verify.verification import Subject, Verification, verify_subject
 
@@ -53,18 +57,22 @@ def _check_example_outputs(example_outputs: Any, report: Report) -> None:
 
 
 def _verify(job: Job, conversion: Conversion, *, with_layers: bool) -> Verification:
-    captured, findings = conversion.captured, conversion.compiled.findings
+    """Of a quantized model, it is the conversion in floats that has to agree."""
+    captured, compiled, options = conversion.captured, conversion.compiled, job.compiler.options
+    if options.quantize:
+        compiled = job.compiler.runner(captured).compile(_core.Stage.floats)
+    findings = compiled.findings
     with job.reference(conversion) as reference:
         subject = Subject(
             reference=reference,
             example=captured.inputs_of(captured.example),
             ports=conversion.report.inputs,
             weights=captured.weights,
-            open_session=lambda: open_session(lambda path: save(conversion.compiled, path, external_data=False)),
+            open_session=lambda: open_session(lambda path: save(compiled, path, external_data=False)),
             compile_watched=lambda: job.compiler.watched(captured),
             conditions=sorted({*findings.branches, *(check.condition for check in findings.checks)}),
             more_examples=[captured.inputs_of(example) for example in job.task.more_examples],
-            is_narrowed=bool(job.compiler.options.dtype),
+            narrowed=dtype_named(options.narrow_dtype) if options.narrow_dtype and not options.quantize else None,
         )
         return verify_subject(subject, with_layers=with_layers)
 
@@ -90,6 +98,7 @@ def export(
     kwargs: Mapping[str, Any] | None = None,
     capture: str = "record",
     examples: Sequence[Any] = (),
+    calibration: Iterable[Any] | Path | None = None,
     dynamo: bool | None = None,
     fallback: bool = False,
     dynamic_shapes: Any = None,
@@ -112,6 +121,8 @@ def export(
 
     The parameters are those of `torch.onnx.export`; docs/migration.md has each of them. A module is captured by
     recording it, for which its `forward` runs several times, and is left as it was.
+
+    `calibration` has real inputs for `quantize` or `dtype`: one item like `args` for each call.
 
     Raises `ConversionError` if the model cannot be converted, and `BadInputError` for a bad argument. With `verify`,
     it raises `VerificationError`, and leaves `f` untouched, unless ONNX Runtime agrees with PyTorch.
@@ -147,7 +158,7 @@ def export(
         input_names = own.input_names() if input_names is None else input_names
         options.output_names = options.output_names or names(own.output_names(), "output_names")
     given = (names(input_names, "input_names"), dynamic_axes, dynamic_shapes, dynamo is not False, training)
-    request = Request(args, kwargs, *given, autograd_inlining, capture, examples, fallback)
+    request = Request(args, kwargs, *given, autograd_inlining, capture, examples, fallback, calibration)
     stem = os.path.splitext(os.path.basename(f))[0] if isinstance(f, str | os.PathLike) else "model"
     log = _Log(bool(verbose))
 
@@ -163,15 +174,18 @@ def export(
             print(verification.table())
         if report:
             page = _artifact(artifacts_dir, f"{stem}.report.html")
-            write_page(page, stem, conversion.report, conversion.captured.weights, verification)
+            ranked = ranking(job, conversion) if options.quantize else []
+            write_page(page, stem, conversion.report, conversion.captured.weights, verification, ranked)
             log.step(f"wrote {page}")
         verification.conclude(must_agree=verify)
     program = ONNXProgram(job, conversion)
     if dump_exported_program:
         log.step(f"wrote {_dump(program.exported_program, artifacts_dir, stem)}")
-    if f is not None:
-        save(conversion.compiled, f, external_data=options.external_data)
+    summary = outcome(job, conversion, [], must_run=True) if verify and options.quantize else ""
+    written = [] if f is None else save(conversion.compiled, f, external_data=options.external_data)
     log.step(f"{'made' if f is None else 'wrote'} {program}")
+    if options.quantize or calibration is not None:
+        print(summary or outcome(job, conversion, written, must_run=False), file=stream_beside(f))
     return program
 
 

@@ -25,6 +25,8 @@ from pt2onnx._capture.trees import cloned
 from pt2onnx._compiler import Compiler
 from pt2onnx._cuts import cut
 from pt2onnx._errors import CaptureError, ConversionError, bad_argument
+from pt2onnx._quantize.calibrate import require_use
+from pt2onnx._quantize.samples import files_of, listed
 
 #: Each is imported when it is first used: torch.export takes seconds.
 _CAPTURES = {
@@ -49,6 +51,7 @@ class Request:
     capture: str
     examples: Sequence[Any]
     fallback: bool
+    calibration: Any = None
 
 
 def _capture(name: str) -> Capture:
@@ -70,6 +73,11 @@ class Job:
         self._model = getattr(self._model, "_orig_mod", self._model)  # What torch.compile wraps.
         self._request = request
         self.compiler = compiler
+        self._calibration: list[Any] = []
+        if request.calibration is not None:
+            require_use(compiler.options)
+            self._calibration = listed(request.calibration)
+            compiler.files_read += files_of(request.calibration)
         folder = tempfile.mkdtemp(prefix="pt2onnx-")
         weakref.finalize(self, shutil.rmtree, folder, True)
         self._is_script = isinstance(self._model, torch.jit.ScriptModule | torch.jit.ScriptFunction)
@@ -142,6 +150,9 @@ class Job:
         return shapes
 
     def convert(self) -> Conversion:
+        return self.compiler.calibrated(self._capture, self._calibration) if self._calibration else self._capture()
+
+    def _capture(self) -> Conversion:
         is_module = not self._is_script and not isinstance(self._model, ExportedProgram)
         name = self._request.capture if is_module else "torchscript" if self._is_script else "torch.export"
         if self.task.more_examples and name != "record":

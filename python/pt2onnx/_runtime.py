@@ -40,10 +40,15 @@ def _dtype_of(type: str) -> torch.dtype:
 
 
 class Session:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, never_saturates: bool = False) -> None:
+        """`never_saturates` is for files with int8 weights that were written for other runtimes."""
         self._onnxruntime = needed("onnxruntime")
         options = self._onnxruntime.SessionOptions()
         options.log_severity_level = 4  # Failures come as exceptions.
+        # PyTorch runs between the calls, on the same cores.
+        options.intra_op_num_threads = torch.get_num_threads()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.x64quantprecision", str(int(never_saturates)))
         self._session = self._onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self._dtypes = {item.name: _dtype_of(item.type) for item in self._session.get_inputs()}
         self._shapes = {item.name: item.shape for item in self._session.get_inputs()}
@@ -74,8 +79,8 @@ class Session:
         tensor = (as_tensor(value) if isinstance(value, torch.Tensor) else torch.as_tensor(value, dtype=dtype)).clone(
             memory_format=torch.contiguous_format
         )
-        if dtype == torch.float16 and tensor.is_floating_point():
-            tensor = tensor.half()  # The model was narrowed as it was converted.
+        if dtype in (torch.float16, torch.bfloat16) and tensor.is_floating_point():
+            tensor = tensor.to(dtype)  # The model was narrowed as it was converted.
         make = self._onnxruntime.OrtValue
         if tensor.dtype == torch.bfloat16:
             return make.ortvalue_from_numpy_with_onnx_type(tensor.view(torch.uint16).numpy(), _BFLOAT16)
@@ -89,7 +94,7 @@ class Session:
         return tensor
 
 
-def open_session(save: Callable[[str], object]) -> Session:
+def open_session(save: Callable[[str], object], *, never_saturates: bool = False) -> Session:
     with tempfile.TemporaryDirectory(prefix="pt2onnx-") as folder:
         save(path := os.path.join(folder, "model.onnx"))
-        return Session(path)
+        return Session(path, never_saturates=never_saturates)

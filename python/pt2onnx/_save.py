@@ -47,12 +47,14 @@ def _save_to_stream(compiled: _core.Compiled, stream: Any) -> None:
     read_report(report)
 
 
-def save(compiled: _core.Compiled, destination: Path | IO[bytes], *, external_data: bool) -> None:
+def save(compiled: _core.Compiled, destination: Path | IO[bytes], *, external_data: bool) -> list[str]:
+    """Gives the paths of the files that it has written."""
     if isinstance(destination, str | bytes | os.PathLike):
-        issue_warnings(read_report(compiled.save(path_of(destination, "destination"), external_data)))
-    elif not hasattr(destination, "write"):
+        issue_warnings(report := read_report(compiled.save(path_of(destination, "destination"), external_data)))
+        return list(report.files)
+    if not hasattr(destination, "write"):
         raise bad_argument(f"a model is saved to a path or a binary stream, not to a {type(destination).__name__}")
-    elif external_data:
+    if external_data:
         raise bad_argument("external data cannot be written to a stream", "give a path")
-    else:
-        _save_to_stream(compiled, destination)
+    _save_to_stream(compiled, destination)
+    return []

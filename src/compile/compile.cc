@@ -74,9 +74,20 @@ class Compilation {
 
   void run_passes() {
     after_pass("interpret");
-    for (const Pass& pass : passes_for(options_)) {
+    const std::vector<Pass> passes = passes_for(options_);
+    if (!options_.is_probe) return run_passes(passes, options_);
+    const auto is_quantize = [](const Pass& pass) { return pass.name == kQuantizePass; };
+    const auto shared = std::find_if(passes.begin(), passes.end(), is_quantize) - passes.begin() + 1;
+    run_passes(std::span(passes).first(shared), options_);
+    const CompileOptions probe = probe_options(options_);
+    const std::vector<Pass> rest = passes_for(probe);
+    if (!failed()) run_passes(std::span(rest).subspan(shared), probe);
+  }
+
+  void run_passes(std::span<const Pass> passes, const CompileOptions& options) {
+    for (const Pass& pass : passes) {
       if (!pass.is_on) continue;
-      pass.run(options_);
+      pass.run(options);
       if (failed()) return;
       contract_.has_no_complex |= pass.adds.has_no_complex;
       contract_.gone.insert(contract_.gone.end(), pass.adds.gone.begin(), pass.adds.gone.end());

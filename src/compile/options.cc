@@ -1,10 +1,12 @@
 #include "compile/options.h"
 
 #include <algorithm>
+#include <cctype>
 #include <unordered_set>
 
 #include "custom/resolve.h"
 #include "onnx/schemas.h"
+#include "quantize/calibration.h"
 #include "read/read.h"
 
 namespace pt2onnx {
@@ -46,11 +48,23 @@ std::optional<PrecisionOptions> resolve_precision(const ConvertOptions& options)
     if (options.keep_io_dtypes) throw Error(kBadArgument, "--keep-io-dtypes needs --dtype");
     return std::nullopt;
   }
-  if (dtype_as_typed(options.dtype) != DType::kFloat16) {
-    throw Error(kBadArgument, "a model cannot be turned into `{}`: --dtype takes float16", options.dtype)
+  const std::optional<DType> dtype = dtype_as_typed(options.dtype);
+  if (dtype != DType::kFloat16 && dtype != DType::kBFloat16) {
+    throw Error(kBadArgument, "a model cannot be turned into `{}`: --dtype takes float16 or bfloat16", options.dtype)
         .help("for another dtype, convert the model in PyTorch before saving it");
   }
-  return PrecisionOptions{.keep_io_dtypes = options.keep_io_dtypes};
+  return PrecisionOptions{.dtype = *dtype, .keep_io_dtypes = options.keep_io_dtypes};
+}
+
+Quantization quantization_named(const std::string& text) {
+  std::string name;
+  for (const unsigned char letter : text) {
+    if (std::isspace(letter) == 0) name += letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
+  }
+  if (name == "int8") return Quantization::kInt8;
+  if (name == "int8-weights") return Quantization::kInt8Weights;
+  if (name == "int4-weights") return Quantization::kInt4Weights;
+  throw Error(kBadArgument, "--quantize takes int8, int8-weights or int4-weights, not `{}`", text);
 }
 
 std::optional<Quantization> resolve_quantization(const ConvertOptions& options) {
@@ -59,9 +73,7 @@ std::optional<Quantization> resolve_quantization(const ConvertOptions& options) 
     throw Error(kBadArgument, "--quantize replaces the weights, so they cannot be inputs too");
   }
   if (options.caffe2_int8) throw Error(kBadArgument, "--caffe2-int8 is for quantized models, and not for --quantize");
-  if (options.quantize == "int8-weights") return Quantization::kInt8Weights;
-  if (options.quantize == "int4-weights") return Quantization::kInt4Weights;
-  throw Error(kBadArgument, "--quantize takes int8-weights or int4-weights, not `{}`", options.quantize);
+  return quantization_named(options.quantize);
 }
 
 std::vector<std::string> distinct_modules(const std::vector<std::string>& paths) {
@@ -103,7 +115,8 @@ Profile resolve_target(const ConvertOptions& options) {
   Profile profile = options.spec_only        ? Profile()
                     : options.target.empty() ? default_profile()
                                              : find_profile(options.target);
-  if (options.target.empty() && options.quantize.ends_with("-weights")) profile.opset = kFirstOpsetWithBlocks;
+  const bool has_blocks = !options.quantize.empty() && quantization_named(options.quantize) != Quantization::kInt8;
+  if (options.target.empty() && has_blocks) profile.opset = kFirstOpsetWithBlocks;
   profile.opset = options.opset.value_or(profile.opset);
   check_opset(profile.opset);
   for (const std::string& name : options.avoid) check_is_onnx_operator(name);
@@ -117,7 +130,7 @@ CompileOptions resolve(const ConvertOptions& options) {
   CompileOptions result{.interpret = resolve_interpretation(options),
                         .builder = {.fold_weights = !options.no_fold, .checks = !options.no_checks},
                         .optimize = !options.no_optimize,
-                        .float16 = resolve_precision(options),
+                        .precision = resolve_precision(options),
                         .quantize = resolve_quantization(options),
                         .target = std::move(target),
                         .model = {.opaque_weights = weights_role(options),
@@ -132,6 +145,18 @@ CompileOptions resolve(const ConvertOptions& options) {
   result.dump = options.dump;
   result.custom = resolve_custom(options, result.model.custom_opsets);
   return result;
+}
+
+void use_calibration(Calibration& calibration, CompileOptions& options) {
+  using enum Calibration::Stage;
+  options.calibration = &calibration;
+  options.measures_peaks = calibration.stage == kPeaks;
+  options.is_probe = calibration.stage != kFloat && calibration.stage != kFinal;
+  if (options.precision) options.precision->peaks = calibration.peaks;
+  if (calibration.stage != kFinal) options.dump.clear();
+  if (calibration.stage != kFloat && calibration.stage != kPeaks) return;
+  options.precision.reset();
+  options.quantize.reset();
 }
 
 }  // namespace pt2onnx

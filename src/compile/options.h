@@ -16,8 +16,11 @@ struct CompileOptions {
   InterpretOptions interpret = {};
   BuilderOptions builder = {};
   bool optimize = true;
-  std::optional<PrecisionOptions> float16 = {};
+  std::optional<PrecisionOptions> precision = {};
   std::optional<Quantization> quantize = {};
+  Calibration* calibration = nullptr;
+  bool measures_peaks = false;
+  bool is_probe = false;  // It only serves a calibration, so once quantized it is written for ONNX Runtime.
   Profile target = default_profile();
   ModelOptions model = {};
   CustomOptions custom = {};
@@ -28,5 +31,8 @@ Profile resolve_target(const ConvertOptions& options);
 
 /// Checks the user's options, and reads the files that they name. Throws `kBadArgument` or `kBadFile`.
 CompileOptions resolve(const ConvertOptions& options);
+
+/// Makes the options those of the calibration's stage.
+void use_calibration(Calibration& calibration, CompileOptions& options);
 
 }  // namespace pt2onnx

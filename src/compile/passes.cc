@@ -5,6 +5,7 @@
 #include "legalize/caffe2.h"
 #include "optimize/fusion/fusion.h"
 #include "optimize/optimize.h"
+#include "optimize/peaks.h"
 #include "program/deferred_location.h"
 
 namespace pt2onnx {
@@ -18,8 +19,10 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
       {"caffe2-int8", [](O) { use_caffe2_int8(); }, options.target.domains.contains(kCaffe2Domain)},
       {"optimize", [](O o) { optimize(o.target); }, options.optimize},
       {"pack-projections", [](O) { pack_projections(); }, fuses},
-      {"float16", [](O o) { use_float16(*o.float16); }, options.float16.has_value()},
-      {"quantize", [](O o) { quantize_model(*o.quantize, o.target); }, options.quantize.has_value()},
+      {"peaks", [](O) { add_peaks_output(); }, options.measures_peaks},
+      {"narrow-floats", [](O o) { narrow_floats(*o.precision); }, options.precision.has_value()},
+      {kQuantizePass, [](O o) { quantize_model(*o.quantize, o.target, o.calibration); }, options.quantize.has_value()},
+      {"pack-weights", [](O o) { pack_given_weights(o.target); }},
       {"fuse", [](O o) { fuse_for_microsoft(o.target); }, fuses},
       {"special-values", [](O o) { keep_special_values(o.target); }},
       {"narrow-float64", [](O o) { narrow_float64(o.target); }, options.target.absent_dtypes.contains(DType::kFloat64)},
@@ -37,6 +40,14 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
        {.gone = {Op::kHidden}}},
       {"respell", [](O o) { respell(o.target); }},
   };
+}
+
+CompileOptions probe_options(CompileOptions options) {
+  Profile runnable = default_profile();
+  runnable.opset = options.target.opset;
+  runnable.domains = options.target.domains;
+  options.target = std::move(runnable);
+  return options;
 }
 
 }  // namespace pt2onnx

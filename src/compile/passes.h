@@ -20,4 +20,8 @@ struct Pass {
 /// In their order. Each works on the graph of `Builder::current()`.
 std::vector<Pass> passes_for(const CompileOptions& options);
 
+/// After this pass, a probe goes on with `probe_options`.
+inline constexpr std::string_view kQuantizePass = "quantize";
+CompileOptions probe_options(CompileOptions options);
+
 }  // namespace pt2onnx

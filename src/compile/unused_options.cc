@@ -79,8 +79,8 @@ void UnusedOptions::warn_of_others(const std::optional<OnnxModel>& model, Report
     warn(Error(kUnusedOption, "--caffe2-int8 found nothing quantized").help("quantize the model in PyTorch first"),
          report);
   }
-  if (!given_.dtype.empty() && has_port_of(report, {"float64", "bfloat16"}) &&
-      !has_port_of(report, {"float32", "float16"})) {
+  if (resolved_.precision && has_port_of(report, {"float64", "bfloat16", "float16"}) &&
+      !has_port_of(report, {"float32", to_string(resolved_.precision->dtype)})) {
     warn(Error(kUnusedOption, "--dtype narrows only float32, which no input or output of the model has")
              .help("change the model's dtype in PyTorch before saving it"),
          report);

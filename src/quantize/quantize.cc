@@ -1,78 +1,80 @@
 #include "quantize/quantize.h"
 
-#include <map>
-#include <unordered_map>
-
 #include "graph/algebra.h"
-#include "graph/microsoft.h"
+#include "graph/builder.h"
+#include "graph/control.h"
 #include "graph/rewrite.h"
-#include "legalize/legalize.h"
 #include "optimize/weights.h"
-#include "quantize/layers.h"
-#include "quantize/stored_matrix.h"
+#include "quantize/integer_steps.h"
 
 namespace pt2onnx {
 namespace {
 
-class WeightQuantizer {
- public:
-  WeightQuantizer(Quantization mode, const Profile& target)
-      : bits_(mode == Quantization::kInt4Weights ? 4 : 8),
-        is_packed_(target.domains.contains(kMicrosoftDomain)),
-        has_blocks_(is_packed_ || target.opset >= kFirstOpsetWithBlocks) {
-    if (bits_ == 4 && !has_blocks_) {
-      throw Error(kOpsetTooOld, "4-bit weights need opset {}, and this is opset {}", kFirstOpsetWithBlocks,
-                  target.opset)
-          .help("int8-weights works in older opsets");
-    }
-  }
+using Stage = Calibration::Stage;
 
-  Value build(const WeightedLayer& layer) {
-    StoredMatrix& matrix = matrix_of(layer);
-    if (layer.kind == WeightedLayer::Kind::kLookup) return cast(matrix.look_up(layer.input()), layer.dtype());
-    if (layer.kind == WeightedLayer::Kind::kProduct) return layer.with_bias(matrix.multiply(layer.operand()));
-    Values inputs = layer.node->inputs;
-    inputs[1] = cast(matrix.dequantized(to_ints(inputs[1].shape())), layer.dtype());
-    return Builder::current().emit_like(*layer.node, inputs).front();
-  }
+constexpr Code kNothingToQuantize{"nothing-to-quantize"};
 
- private:
-  /// Tables and convolutions suffer far more from 4 bits than their size is worth.
-  WeightGrid grid_of(const WeightedLayer& layer) const {
-    if (layer.kind == WeightedLayer::Kind::kConvolution || !has_blocks_) return {};
-    if (bits_ == 4 && layer.kind == WeightedLayer::Kind::kProduct && !layer.is_tied) return {4, -8, 7, 32, is_packed_};
-    return {.block = layer.rows.sizes()[1] % 64 == 0 ? 64 : 32};
+void add_activations_as_outputs(const Placement& placement) {
+  for (size_t i = 0; i < placement.activations.size(); ++i) {
+    const Value value = cast(placement.activations[i].value, DType::kFloat32);
+    Builder::current().add_output(fmt::format("pt2onnx_activation_{}", i), value);
   }
+}
 
-  StoredMatrix& matrix_of(const WeightedLayer& layer) {
-    using enum StoredMatrix::Form;
-    const WeightGrid grid = grid_of(layer);
-    const bool is_multiplied = layer.kind == WeightedLayer::Kind::kProduct || layer.is_tied;
-    const StoredMatrix::Form form = is_packed_ && grid.block > 0 ? kPacked : is_multiplied ? kColumns : kRows;
-    const DType dtype = layer.dtype() == DType::kFloat16 && grid.block > 0 ? DType::kFloat16 : DType::kFloat32;
-    return matrices_
-        .try_emplace(layer.key(), round_to_nearest(layer.rows, grid, layer.name()), layer.name(), form, dtype)
-        .first->second;
-  }
+std::unordered_map<const Node*, const Placement::Step*> steps_by_end(const Placement& placement) {
+  std::unordered_map<const Node*, const Placement::Step*> steps;
+  for (const Placement::Step& step : placement.steps) steps[step.nodes.back()] = &step;
+  return steps;
+}
 
-  int bits_;
-  bool is_packed_;
-  bool has_blocks_;
-  std::map<WeightedLayer::Key, StoredMatrix> matrices_;
-};
+void replace_all(const Placement& placement, const Choices* choices) {
+  IntegerSteps builder(placement, choices, IntegerSteps::Extent::kWholeModel);
+  const auto steps = steps_by_end(placement);
+  rewrite([&](const Node& node) -> Replacement {
+    const auto step = steps.find(&node);
+    const Value result = step != steps.end() ? builder.build(*step->second) : builder.adapt(node);
+    return result ? Replacement{result} : Replacement();
+  });
+}
+
+void replace_on_trial(const Placement& placement, const Choices* choices) {
+  IntegerSteps builder(placement, choices, IntegerSteps::Extent::kOneLayer);
+  const auto steps = steps_by_end(placement);
+  const Value tried = Builder::current().add_input(kTrialInput, {DType::kInt64});
+  rewrite([&](const Node& node) -> Replacement {
+    const auto found = steps.find(&node);
+    if (found == steps.end() || found->second->layer == kNoIndex) return {};
+    const Placement::Step& step = *found->second;
+    return branch(
+        equal(tried, step.layer), [&] { return Values{builder.build(step)}; },
+        [&] { return Values{builder.build_in_floats(step)}; });
+  });
+}
+
+bool fit_together(const Choices& choices, const Survey& survey) {
+  return choices.layers.size() == survey.layers.size() && choices.factors.size() == survey.is_free.size() &&
+         choices.ranges.size() == (survey.rounds_activations ? survey.activations.size() : 0);
+}
 
 }  // namespace
 
-void quantize_model(Quantization mode, const Profile& target) {
+void quantize_model(Quantization mode, const Profile& target, Calibration* calibration) {
+  const Stage stage = calibration != nullptr ? calibration->stage : Stage::kFinal;
+  const Choices* choices = calibration != nullptr && calibration->choices ? &*calibration->choices : nullptr;
+  const Scheme scheme(mode, target, stage == Stage::kSurvey || choices != nullptr);
   restore_tied_weights();
-  const std::vector<WeightedLayer> layers = find_weighted_layers(Builder::current().graph());
-  std::unordered_map<const Node*, const WeightedLayer*> by_last;
-  for (const WeightedLayer& layer : layers) by_last[layer.last] = &layer;
-  WeightQuantizer quantizer(mode, target);
-  rewrite([&](const Node& node) {
-    const auto found = by_last.find(&node);
-    return found == by_last.end() ? Replacement() : Replacement{quantizer.build(*found->second)};
-  });
+  const Placement placement(Builder::current().graph(), scheme);
+  if (calibration != nullptr) calibration->survey = placement.survey();
+  if (stage == Stage::kSurvey) return add_activations_as_outputs(placement);
+  ensure(choices == nullptr || fit_together(*choices, calibration->survey), "the calibration is of another graph");
+  if (stage == Stage::kTrial) return replace_on_trial(placement, choices);
+  if (placement.layers.empty()) {
+    const bool lacks_inputs = mode == Quantization::kInt8 && choices == nullptr;
+    warn(Error(kNothingToQuantize, "--quantize found no layer to quantize, so the model stays as it is")
+             .help("{}", lacks_inputs ? "without --calibration, int8 covers only linear layers and embeddings"
+                                      : "it covers the float weights of linear layers, convolutions and embeddings"));
+  }
+  replace_all(placement, choices);
 }
 
 }  // namespace pt2onnx

@@ -14,7 +14,7 @@ struct WeightGrid {
   int bits = 8;
   int least = -127;
   int greatest = 127;
-  /// How many neighbours in a row share a scale: a power of two from 16, or 0 for all of them.
+  /// How many neighbours in a row share a scale: 0 for all of them. To round or pack, a power of two from 16.
   int64_t block = 0;
   /// A negative scale gives a block's extreme the spare negative integer, whichever sign it has.
   bool has_signed_scales = false;

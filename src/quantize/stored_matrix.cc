@@ -22,6 +22,8 @@ Constant packed_rows(const Constant& rows, int bits, const Ints& sizes) {
   return packed_unsigned(concatenated({rows, filler}, 1), bits, sizes);
 }
 
+Constant in_bits(const Constant& integers, int bits) { return bits == 4 ? packed_int4(integers) : integers; }
+
 }  // namespace
 
 Value StoredMatrix::part(const char* suffix, const Constant& tensor) {
@@ -36,9 +38,9 @@ Value StoredMatrix::integers(const Ints& sizes) {
   const WeightGrid& grid = matrix_.grid;
   switch (form_) {
     case Form::kRows:
-      return part("_quantized", sizes.empty() ? matrix_.rows : reshaped(matrix_.rows, sizes));
+      return part("_quantized", sizes.empty() ? in_bits(matrix_.rows, grid.bits) : reshaped(matrix_.rows, sizes));
     case Form::kColumns:
-      return part("_quantized", grid.bits == 4 ? packed_int4(matrix_.columns) : matrix_.columns);
+      return part("_quantized", in_bits(matrix_.columns, grid.bits));
     default:
       return part("_quantized", packed_rows(matrix_.rows, grid.bits, {height(), blocks(), grid.block * grid.bits / 8}));
   }
@@ -51,8 +53,9 @@ Value StoredMatrix::scales() {
 
 Value StoredMatrix::zeros() {
   if (!matrix_.zeros) return {};
-  ensure(form_ == Form::kPacked, "only the packed form has zero points");
   const int bits = matrix_.grid.bits;
+  if (form_ == Form::kRows) return part("_zeros", in_bits(*matrix_.zeros, bits));
+  if (form_ == Form::kColumns) return part("_zeros", in_bits(transposed(*matrix_.zeros, {1, 0}), bits));
   return part("_zeros", packed_rows(*matrix_.zeros, bits, {height(), (blocks() * bits + 7) / 8}));
 }
 
@@ -68,12 +71,18 @@ Value StoredMatrix::multiply(Value x, bool is_exact) {
   if (grid.block == 0) return op::MatMul(x, dequantized());
   AttributeList with;
   with.add("block_size", grid.block);
-  if (form_ == Form::kColumns) {
+  if (form_ != Form::kPacked) {
+    const bool is_by_rows = form_ == Form::kRows;
+    Values inputs{integers(), scales()};
+    if (matrix_.zeros) inputs.push_back(zeros());
+    const ValueType type{dtype_, is_by_rows ? Shape{height(), length()} : Shape{length(), height()}};
     // The graph's own DequantizeLinear knows neither blocks nor 4 bits.
-    const Values floats =
-        Builder::current().emit_custom("", "DequantizeLinear", {integers(), scales()},
-                                       with.add("axis", int64_t{0}).take(), {{dtype_, {length(), height()}}});
-    return op::MatMul(x, floats.front());
+    with.add("axis", int64_t{is_by_rows ? 1 : 0});
+    const Value floats = Builder::current().emit_custom("", "DequantizeLinear", inputs, with.take(), {type}).front();
+    if (is_by_rows) return op::MatMul(x, swap_axes(floats, 0, 1));
+    // Within a branch or a loop, ONNX Runtime would try to fuse the two, miss the integers outside, and fail to load.
+    const bool is_nested = Builder::current().block()->parent != nullptr;
+    return op::MatMul(x, is_nested ? maximum(floats, lowest(dtype_)) : floats);
   }
   with.add("K", length()).add("N", height()).add("bits", int64_t{grid.bits});
   with.add("accuracy_level", is_exact ? kFloatActivations : kInt8Activations);
@@ -82,28 +91,39 @@ Value StoredMatrix::multiply(Value x, bool is_exact) {
 }
 
 Value StoredMatrix::look_up(Value indices) {
-  ensure(matrix_.grid.bits == 8 && !matrix_.zeros, "a table has 8 bits and no zero points");
   if (form_ == Form::kPacked) return look_up_packed(indices);
+  ensure(matrix_.grid.bits == 8, "a table in the standard form has 8 bits");
   const auto pick = [&](Value table) {
-    return form_ == Form::kRows ? op::Gather(table, indices)
-                                : move_axis(op::Gather(table, indices, {.axis = 1}), 0, -1);
+    return cast(
+        form_ == Form::kRows ? op::Gather(table, indices) : move_axis(op::Gather(table, indices, {.axis = 1}), 0, -1),
+        dtype_);
   };
-  const Value steps = cast(pick(integers()), dtype_);
-  if (matrix_.grid.block == 0) return steps * unsqueeze(op::Gather(scales(), indices), {indices.rank()});
-  Ints block_of = iota(0, length());
-  for (int64_t& place : block_of) place /= matrix_.grid.block;
-  return steps * op::Gather(pick(scales()), ints(block_of), {.axis = indices.rank()});
+  const int64_t block = matrix_.grid.block, last = indices.rank();
+  Value steps = pick(integers());
+  if (block == 0) return steps * unsqueeze(op::Gather(scales(), indices), {last});
+  steps = reshape(pad_axis(steps, last, 0, blocks() * block - length()), join(indices.shape(), {blocks(), block}));
+  if (matrix_.zeros) steps = steps - unsqueeze(pick(zeros()), {last + 1});
+  return joined_blocks(steps * unsqueeze(pick(scales()), {last + 1}));
+}
+
+Value StoredMatrix::joined_blocks(Value rows) const {
+  const Shape shape = join(subshape(rows.shape(), 0, -2), {blocks() * matrix_.grid.block});
+  return slice(reshape(rows, shape), -1, 0, length());
 }
 
 // It reads the very integers that a MatMulNBits does, so its blocks have an axis of their own.
 Value StoredMatrix::look_up_packed(Value indices) {
+  ensure(!matrix_.zeros, "a packed table has no zero points");
   const int64_t block = matrix_.grid.block;
   AttributeList with;
-  with.add("bits", int64_t{8}).add("block_size", block).add("gather_axis", int64_t{0}).add("quantize_axis", int64_t{2});
+  with.add("bits", int64_t{matrix_.grid.bits})
+      .add("block_size", block)
+      .add("gather_axis", int64_t{0})
+      .add("quantize_axis", int64_t{2});
   const ValueType result{dtype_, join(indices.shape(), {blocks(), block})};
   const Values rows =
       emit_microsoft("GatherBlockQuantized", {integers(), indices, unsqueeze(scales(), {2})}, with.take(), {result});
-  return slice(reshape(rows.front(), join(indices.shape(), {blocks() * block})), -1, 0, length());
+  return joined_blocks(rows.front());
 }
 
 }  // namespace pt2onnx

@@ -12,7 +12,7 @@ namespace pt2onnx {
 class StoredMatrix {
  public:
   enum class Form : uint8_t {
-    kRows,     // Standard operators on [N, K]: for convolutions, and tables that no product uses.
+    kRows,     // Standard operators on [N, K]: for convolutions, tables, and products that must not be fused.
     kColumns,  // Standard operators on [K, N], which is what runtimes fuse into a product.
     kPacked,   // MatMulNBits and GatherBlockQuantized. It needs blocks.
   };
@@ -37,6 +37,7 @@ class StoredMatrix {
   Value part(const char* suffix, const Constant& tensor);
   Value zeros();
   Value look_up_packed(Value indices);
+  Value joined_blocks(Value rows) const;
 
   QuantizedMatrix matrix_;
   std::string name_;

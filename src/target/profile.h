@@ -35,6 +35,8 @@ enum class Quirk : uint8_t {
   kRoundedActivations,      // A product with 8-bit weights has its float operand rounded to 8 bits too.
   kRoundedWeights,          // A float layer between quantized tensors has its weights rounded to 8 bits.
   kUnsignedActivations,     // The integer kernels take uint8 activations.
+  kQuantizedResults,        // A layer runs in integers only if its result is quantized too.
+  kFragileProducts,         // A product of dequantized operands may stay in floats, where a MatMulInteger never does.
   k32BitIntegers,           // int64 is computed in 32 bits.
   kNoNegativeIndices,       // The indices of a Gather do not count from the end.
   kSlowSkipNorm,            // An Add and the layer norm after it are fused into a slower and less exact kernel.

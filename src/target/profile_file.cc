@@ -36,6 +36,8 @@ constexpr std::pair<std::string_view, Quirk> kQuirkNames[] = {
     {"rounded-activations", Quirk::kRoundedActivations},
     {"rounded-weights", Quirk::kRoundedWeights},
     {"unsigned-activations", Quirk::kUnsignedActivations},
+    {"quantized-results", Quirk::kQuantizedResults},
+    {"fragile-products", Quirk::kFragileProducts},
     {"32-bit-integers", Quirk::k32BitIntegers},
     {"no-negative-indices", Quirk::kNoNegativeIndices},
     {"slow-skip-norm", Quirk::kSlowSkipNorm},

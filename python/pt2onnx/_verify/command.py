@@ -41,7 +41,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     add("onnx", metavar="OUT.onnx", help="its conversion")
     add("--example-inputs", metavar="FILE", default="", help="a torch.save of the argument tuple")
     add("--method", metavar="NAME", default="forward", help="the TorchScript method that was converted")
-    add("--dtype", choices=["float16", "fp16", "half"], metavar="float16", help="as it was given to convert")
+    add("--dtype", metavar="DTYPE", default="", help="as it was given to convert")
     add("--lowerings", metavar="FILE", action="append", default=[], help="as for convert, to check them one by one")
     add("--library", metavar="FILE", action="append", default=[], help="a shared library or Python file with operators")
     add("--tolerance", metavar="X", type=_tolerance, help="relative (default: 1e-3; float16 1e-2; bfloat16 5e-2)")
@@ -83,6 +83,7 @@ def _protect_inputs(page: str, arguments: argparse.Namespace) -> None:
 def _verify(arguments: argparse.Namespace) -> Verification:
     if not importlib.util.find_spec("torch"):
         raise bad_argument("`verify` needs PyTorch", "install it: pip install 'pt2onnx[verify]'")
+    from pt2onnx._tensors import dtype_named
     from pt2onnx._verify.files import SavedPair
     from pt2onnx._verify.page import write_page
     from pt2onnx._verify.verification import verify_subject
@@ -92,7 +93,11 @@ def _verify(arguments: argparse.Namespace) -> Verification:
     options = _core.Options()
     options.example_inputs, options.method = arguments.example_inputs, arguments.method
     options.lowering_files = arguments.lowerings
-    pair = SavedPair(arguments.model, arguments.onnx, options, is_narrowed=bool(arguments.dtype))
+    options.dtype = arguments.dtype
+    narrowed, options.dtype = options.narrow_dtype, ""
+    if arguments.dtype and not narrowed:
+        raise bad_argument(f"--dtype takes float16 or bfloat16, not `{arguments.dtype}`")
+    pair = SavedPair(arguments.model, arguments.onnx, options, dtype_named(narrowed) if narrowed else None)
     verification = verify_subject(pair.subject(arguments.tolerance), with_layers=arguments.report is not None)
     if arguments.report is not None:
         report = pair.described

@@ -21,7 +21,7 @@ from pt2onnx._capture.trees import cloned
 from pt2onnx._errors import Error, bad_argument
 from pt2onnx._report import Port, Report, read_report
 from pt2onnx._runtime import Session, needed
-from pt2onnx._tensors import dtype_named
+from pt2onnx._tensors import dtype_name, dtype_named
 from pt2onnx._verify.inputs import names_in, size_of
 from pt2onnx._verify.verification import Subject
 
@@ -91,7 +91,7 @@ class SavedPair:
     model_path: str
     onnx_path: str
     options: _core.Options
-    is_narrowed: bool
+    narrowed: torch.dtype | None
 
     def __post_init__(self) -> None:
         self.described = describe_onnx(self.onnx_path)
@@ -102,10 +102,9 @@ class SavedPair:
         self.weights = {**dict(self._module.named_parameters()), **dict(self._module.named_buffers())}
         self.weights |= self._program.constants if self._program else scripted.attributes_of(loaded)
         self._ports = [port for port in self.described.inputs if port.name not in self.weights]
-        if self.is_narrowed:
-            self._ports = [
-                replace(port, dtype="float32" if port.dtype == "float16" else port.dtype) for port in self._ports
-            ]
+        if self.narrowed:
+            narrow = dtype_name(self.narrowed)
+            self._ports = [replace(port, dtype="float32") if port.dtype == narrow else port for port in self._ports]
         self._captured = self._capture(self._given_example())
 
     def _given_example(self) -> Example | None:
@@ -182,5 +181,5 @@ class SavedPair:
             compile_watched=lambda: self._compile(watch=True)[0],
             conditions=self._conditions(),
             tolerance=tolerance,
-            is_narrowed=self.is_narrowed,
+            narrowed=self.narrowed,
         )

@@ -14,6 +14,7 @@ import torch
 
 from pt2onnx import _core
 from pt2onnx._errors import Diagnostic
+from pt2onnx._quantize.ranking import RankedLayer
 from pt2onnx._report import Check, Report, read_report
 from pt2onnx._tensors import dtype_name
 from pt2onnx._verify.layers import Layer
@@ -126,6 +127,15 @@ def _errors(verification: Verification) -> list[str]:
     ]
 
 
+def _ranking(ranked: Sequence[RankedLayer]) -> str:
+    rows = [
+        (item.name, item.operator, "floats" if item.stays_float else f"{item.bits} bits", f"{item.error:.3%}")
+        for item in sorted(ranked, key=lambda item: -item.error)
+    ]
+    heads = ("Weight", "Operator", "Stored as", "Error of the outputs if it alone is quantized")
+    return _table("Layers by the error that quantizing them adds", heads, rows)
+
+
 def _contents(report: Report, weights: Mapping[str, torch.Tensor]) -> list[str]:
     def pair(*tables: str) -> str:
         return f'<div class="pair">{"".join(tables)}</div>'
@@ -152,9 +162,16 @@ def _contents(report: Report, weights: Mapping[str, torch.Tensor]) -> list[str]:
 
 
 def write_page(
-    path: str, title: str, report: Report, weights: Mapping[str, torch.Tensor], verification: Verification
+    path: str,
+    title: str,
+    report: Report,
+    weights: Mapping[str, torch.Tensor],
+    verification: Verification,
+    ranked: Sequence[RankedLayer] = (),
 ) -> None:
     verdict = "ONNX Runtime agrees with PyTorch." if verification.agrees else "Verification failed."
+    if ranked and verification.agrees:
+        verdict = "Before quantization, " + verdict
     diagnostics = "".join(map(_diagnostic, (*verification.diagnostics, *report.diagnostics)))
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
@@ -162,6 +179,7 @@ def write_page(
         f'<p><strong class="{"" if verification.agrees else "bad"}">{verdict}</strong> Opset {report.opset}, ',
         f"{sum(report.nodes.values())} nodes, {_bytes(report.weight_bytes)} of weights.</p>",
         f"<h2>Warnings and errors</h2>{diagnostics or '<p>None.</p>'}",
+        _ranking(ranked),
         *_errors(verification),
         *_contents(report, weights),
         "</html>\n",

@@ -31,7 +31,7 @@ class Subject:
     conditions: Sequence[str] = ()  #: Those that the file checks or branches on.
     more_examples: Sequence[list[Any]] = ()
     tolerance: float | None = None
-    is_narrowed: bool = False  #: Whether the conversion made the model float16.
+    narrowed: torch.dtype | None = None  #: The dtype that the conversion gave the model.
 
 
 @dataclass
@@ -123,10 +123,10 @@ def _trial(
     # With state_as_io, the new state follows the results.
     if len(actual) < len(expected) or (len(actual) > len(expected) and len(actual) != len(results)):
         return {"(all)": Difference(False, note=f"{len(actual)} tensors, where PyTorch gives {len(expected)}")}
-    narrowest = [torch.empty(0, dtype=torch.float16)] if subject.is_narrowed else []
+    narrowest = [torch.empty(0, dtype=subject.narrowed)] if subject.narrowed else []
     tolerance = subject.tolerance or tolerance_for([*inputs, *expected, *subject.weights.values(), *narrowest])
     for (name, a), b in zip(list(actual.items()), expected, strict=False):
-        if subject.is_narrowed and a.dtype == torch.float16 and b.is_floating_point():
+        if a.dtype == subject.narrowed and b.is_floating_point():
             actual[name] = a.to(b.dtype)
     pairs = list(zip(actual.items(), expected, strict=False))
     outputs = {name: compare(a, b, tolerance) for (name, a), b in pairs}

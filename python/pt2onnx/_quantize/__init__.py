@@ -1,0 +1,1 @@
+"""Calibration: what the compiler cannot choose without running the model, and how well the result does."""
