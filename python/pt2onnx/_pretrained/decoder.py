@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import itertools
 from collections.abc import Mapping
@@ -71,6 +72,11 @@ def left_padded(ids: torch.Tensor, padding: int) -> tuple[torch.Tensor, torch.Te
     return batch, mask
 
 
+def _no_cache(reason: str) -> Diagnostic:
+    message = f"each step computes the whole text again, because {reason}"
+    return Diagnostic("warning", "no-cache", message, "the package is right, but slow on long texts")
+
+
 class Decoder:
     def __init__(self, model: Any, samples: Samples, all_logits: bool, *, takes_embeddings: bool = False) -> None:
         self._model, self._samples, self._all_logits = model, samples, all_logits
@@ -78,8 +84,15 @@ class Decoder:
         self._embed = model.get_input_embeddings() if takes_embeddings else lambda ids: ids
         self._layout: Layout | None = None
         self._failure = ""  #: Why the cache cannot be used.
-        self._abilities = _Abilities(True, True, True)
+        try:
+            self._layout = self._survey()
+        except Exception as error:
+            self._failure = (
+                str(error) if isinstance(error, UnpassableError) else f"it fails with a cache: {summary(error)}"
+            )
         self._convention, self._abilities = self._find_convention()
+        if not self._convention.has_cache:
+            warn(_no_cache(self._failure or "PyTorch gives other results with its cache than without"))
         if not self._abilities.ignores_padding:
             message = "in PyTorch, padding on the left changes this model's results, and so it does in the package"
             warn(Diagnostic("warning", "padding-matters", message, "run prompts of different lengths one at a time"))
@@ -135,14 +148,23 @@ class Decoder:
 
     def _graph(self, name: str) -> Graph:
         slots = self.slots
-        example = self._example(2, 4 * self._abilities.takes_second_prompt, 3)
+        sizes = [(2, 4 * self._abilities.takes_second_prompt, 3), (2, 4, 1), (2, 0, 3), (1, 4, 1), (1, 0, 3)]
+        if any(PAST not in slot.shape for slot in slots):  # Recurrences have code of their own for one token.
+            sizes[:2] = sizes[1], sizes[0]
+        example = self._example(*sizes[0])
         shapes: dict[str, Any] = {self._tokens: [BATCH, LENGTH], "position_ids": [BATCH, LENGTH]}
         shapes |= {"attention_mask": [BATCH, TOTAL], **{slot.input: slot.shape for slot in slots}}
         grown = {slot.output: [{BATCH: BATCH, PAST: TOTAL}.get(str(size)) for size in slot.shape] for slot in slots}
         empty = {size for slot in slots for size in slot.shape if isinstance(size, str)} - {BATCH}
         graph = Graph(name, self._step, example, shapes, grown, frozenset(empty))
-        graph.more_examples = lambda: [self._example(*sizes) for sizes in ((2, 4, 1), (2, 0, 3), (1, 4, 1), (1, 0, 3))]
+        graph.more_examples = lambda: [self._example(*other) for other in sizes[1:]]
+        graph.fallback = functools.partial(self._without_cache, name) if self._convention.has_cache else None
         return graph
+
+    def _without_cache(self, name: str, reason: str) -> tuple[Graph, Diagnostic]:
+        self._layout = None
+        self._convention, self._abilities = self._find_convention()
+        return self._graph(name), _no_cache(f"the cache cannot be exported: {reason}")
 
     def _example(self, batch: int, past: int, count: int) -> Tensors:
         conversation = Conversation(in_pytorch(self._model, self._step), self.slots, batch)
@@ -190,12 +212,7 @@ class Decoder:
             expected = self._model(ids, use_cache=False, return_dict=True).logits[0]
         except Exception as error:
             raise unsupported_task(f"the model does not run on `input_ids` alone: {summary(error)}") from error
-        try:
-            self._layout = self._survey()
-        except Exception as error:
-            self._failure = (
-                str(error) if isinstance(error, UnpassableError) else f"it fails with a cache: {summary(error)}"
-            )
+        self._abilities = _Abilities(True, True, True)
         firsts: list[int | None] = [None]
         if "position_ids" in inspect.signature(self._model.forward).parameters:
             firsts = [0, (getattr(self._samples.text_config, "pad_token_id", None) or 0) + 1, None]
@@ -207,13 +224,8 @@ class Decoder:
                 if all(found[self._convention]):
                     break
             best = max(found, key=lambda convention: found[convention])
-            if not found[best].generates:
-                continue
-            if not has_cache:
-                reason = self._failure or "PyTorch gives other results with its cache than without"
-                message = f"each step computes the whole text again, because {reason}"
-                warn(Diagnostic("warning", "no-cache", message, "the package is right, but slow on long texts"))
-            return best, found[best]
+            if found[best].generates:
+                return best, found[best]
         raise unsupported_task("the model is not causal: its logits at a position depend on the tokens after it")
 
     # Checking the package

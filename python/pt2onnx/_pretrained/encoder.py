@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pt2onnx._errors import Error
-from pt2onnx._pretrained.graphs import BATCH, Graph, Runner, Tensors, Trial
+from pt2onnx._pretrained.graphs import BATCH, Graph, Runner, Tensors, Trial, with_fixed_sizes
 from pt2onnx._pretrained.pooling import Pooling
 from pt2onnx._pretrained.problems import summary, unsupported_task
 from pt2onnx._pretrained.samples import Samples
@@ -36,7 +36,8 @@ def encoder_graph(name: str, function: Runner, part: Any, samples: Samples, *, h
     for small, other in medium.trial_sizes:
         example = medium.make(small)
         if not failure_on(example) and not failure_on(medium.make(other)):
-            return Graph(name, function, example, medium.shapes, fallback=fixed if medium.may_be_fixed else None)
+            fallback = (lambda reason: with_fixed_sizes(fixed(), reason)) if medium.may_be_fixed else None
+            return Graph(name, function, example, medium.shapes, fallback=fallback)
     return fixed()
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +12,15 @@ from typing import Any
 import torch
 
 from pt2onnx._capture import context
+from pt2onnx._capture.captured import Conversion
 from pt2onnx._capture.weights import hollow
-from pt2onnx._errors import ConversionWarning, bad_argument
+from pt2onnx._errors import bad_argument
 from pt2onnx._pretrained import check, folder, loading, settings
+from pt2onnx._pretrained.compiling import GraphCompiler
 from pt2onnx._pretrained.decoder import Decoder
 from pt2onnx._pretrained.encoder import Encoder
 from pt2onnx._pretrained.encoder_decoder import EncoderDecoder
-from pt2onnx._pretrained.graphs import Exportable, Graph, compile_graph
+from pt2onnx._pretrained.graphs import Exportable
 from pt2onnx._pretrained.hollow import Imitation
 from pt2onnx._pretrained.keywords import checked_options
 from pt2onnx._pretrained.pooling import Pooling
@@ -60,12 +61,7 @@ def _exportable(source: Source, task: Task, model: Any, samples: Samples, all_lo
     return (EncoderDecoder if is_apart else VisionLanguage)(model, samples, all_logits)
 
 
-def _write(loaded: loading.Loaded, graph: Graph, keywords: Mapping[str, Any], path: Path, name: str) -> Report:
-    if keywords.get("dump"):
-        keywords = {**keywords, "dump": os.path.join(keywords["dump"], graph.name)}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r"warning\[dropped-change\]", ConversionWarning)  # Such as a table's cache.
-        conversion = compile_graph(loaded.model, graph, keywords)
+def _write(loaded: loading.Loaded, conversion: Conversion, path: Path, name: str) -> Report:
     if missing := sorted(loaded.missing & conversion.captured.weights.keys()):
         raise bad_checkpoint(
             f"`{name}` lacks {len(missing)} of the weights that this task needs, such as `{missing[0]}`",
@@ -95,13 +91,15 @@ def make_package(request: Request, announce: Callable[[str], object] = lambda _:
         announce(f"{request.name}: {type(model).__name__}, {model.num_parameters():,} parameters, {task.name}")
         with folder.staged(output) as stage:
             reports, paths = {}, {}
-            with Imitation() if hollow else contextlib.nullcontext():
+            imitation = Imitation() if hollow else contextlib.nullcontext()
+            with imitation:
                 exportable = _exportable(source, task, model, samples, request.all_logits)
-                for graph in exportable.graphs:
-                    file = settings.graph_file(graph.name, precision)
-                    announce(f"writing {output / file}")
-                    paths[graph.name] = stage / file
-                    reports[file] = _write(loaded, graph, request.keywords, stage / file, request.name)
+            compiler = GraphCompiler(model, request.keywords, imitation)
+            for graph in exportable.graphs:
+                file = settings.graph_file(graph.name, precision)
+                announce(f"writing {output / file}")
+                paths[graph.name] = stage / file
+                reports[file] = _write(loaded, compiler.compile(graph), stage / file, request.name)
             for weights in loaded.files:
                 weights.require_unchanged()
             settings.copy_settings(source, samples, stage)

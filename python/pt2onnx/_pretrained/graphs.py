@@ -1,4 +1,4 @@
-"""A part of a model as a function of named tensors, which can be run in PyTorch and compiled."""
+"""A part of a model as a function of named tensors, with what compiling and checking it needs."""
 
 from __future__ import annotations
 
@@ -9,15 +9,8 @@ from typing import Any, Protocol
 import torch
 
 from pt2onnx._capture import context
-from pt2onnx._capture.axes import Axis
-from pt2onnx._capture.captured import Conversion
 from pt2onnx._capture.snapshot import Snapshot
-from pt2onnx._compiler import Compiler
-from pt2onnx._errors import ConversionError, Diagnostic, warn
-from pt2onnx._job import Job, Request
-from pt2onnx._lowerings.registry import Lowerings
-from pt2onnx._pretrained.keywords import checked_options
-from pt2onnx._record import capture
+from pt2onnx._errors import Diagnostic
 
 Tensors = dict[str, torch.Tensor]
 #: Runs a graph. It may be given inputs that the graph does not have.
@@ -37,8 +30,8 @@ class Graph:
     may_be_empty: frozenset[str] = frozenset()  #: Names of axes.
     #: Inputs for the branches that cannot be followed on the example.
     more_examples: Callable[[], list[Tensors]] = list
-    #: The same graph with fewer dynamic axes, should this one not convert.
-    fallback: Callable[[], Graph] | None = None
+    #: Should this one not convert: from the reason to a simpler graph, and the warning that goes with it.
+    fallback: Callable[[str], tuple[Graph, Diagnostic]] | None = None
 
 
 @dataclass
@@ -78,64 +71,8 @@ def is_close(actual: torch.Tensor, expected: torch.Tensor) -> bool:
     return bool((actual - expected)[is_finite].abs().max() <= 1e-3 * expected[is_finite].abs().max())
 
 
-class _Call(torch.nn.Module):
-    """It shares the model's tables, so that weights and modules keep their names."""
-
-    def __init__(self, model: torch.nn.Module, graph: Graph) -> None:
-        super().__init__()
-        vars(self).update(_modules=model._modules, _parameters=model._parameters, _buffers=model._buffers)
-        self.training = False
-        self.function, self.names = graph.function, list(graph.example)
-
-    def forward(self, inputs: list[torch.Tensor]) -> Tensors:
-        return self.function(dict(zip(self.names, inputs, strict=True)))
-
-
-def _named(shape: Shape) -> dict[int, str]:
-    return {index: size for index, size in enumerate(shape) if isinstance(size, str)}
-
-
-def _compile(
-    model: torch.nn.Module, graph: Graph, keywords: Mapping[str, Any], others: Sequence[Tensors] = ()
-) -> Conversion:
-    def axis(name: str) -> Axis:
-        return Axis(name, is_declared=True, range=(int(name not in graph.may_be_empty), None))
-
-    options = checked_options(keywords)
-    options.state_as_io = False  # All state is in the cache, which the caller has checked.
-    lowerings = Lowerings(options)
-    lowerings.add_registered()
-    shapes = [{index: axis(name) for index, name in _named(graph.shapes.get(key, ())).items()} for key in graph.example]
-    request = Request(
-        args=(list(graph.example.values()),),
-        kwargs=None,
-        input_names=list(graph.example),
-        dynamic_axes={name: _named(shape) for name, shape in graph.output_shapes.items()},
-        dynamic_shapes=(shapes,),
-        dynamo=True,
-        training=None,
-        autograd_inlining=True,
-        capture="record",
-        examples=[(list(other.values()),) for other in others],
-        fallback=False,
-    )
-    job = Job(_Call(model, graph), request, Compiler(options, lowerings, checks_model=True))
-    job.task.axes.are_binding = True
-    with context.one_at_a_time:
-        return capture.convert(job.task)  # torch.export could do nothing with hollow weights.
-
-
-def compile_graph(model: torch.nn.Module, graph: Graph, keywords: Mapping[str, Any]) -> Conversion:
-    try:
-        conversion = _compile(model, graph, keywords)
-        has_gaps = any(check.file for check in conversion.report.checks)
-        others = graph.more_examples() if has_gaps else []
-        return _compile(model, graph, keywords, others) if others else conversion
-    except ConversionError as error:
-        if graph.fallback is None:
-            raise
-        conversion = compile_graph(model, graph.fallback(), keywords)
-        ports = ", ".join(map(str, conversion.report.inputs))
-        message = f"`{graph.name}` takes only {ports}, though the model takes other sizes too"
-        warn(Diagnostic("warning", "fixed-sizes", message, f"with those dynamic: {error.diagnostics[0].message}"))
-        return conversion
+def with_fixed_sizes(graph: Graph, reason: str) -> tuple[Graph, Diagnostic]:
+    sizes = ", ".join(f"{name}{list(tensor.shape)}" for name, tensor in graph.example.items())
+    message = f"the model takes several sizes, but `{graph.name}` only those of {sizes}"
+    message += ", in a batch of any size" * bool(graph.shapes)
+    return graph, Diagnostic("warning", "fixed-sizes", message, f"with dynamic sizes, {reason}")

@@ -58,7 +58,7 @@ def write_config(folder: Path, task: str, precision: str) -> None:
 
 
 def _updates_in_place(path: Path, slots: list[Slot]) -> bool:
-    """Whether past and present may be one buffer that is longer than the text: only the fused attention knows of such."""
+    """Whether past and present may be one buffer that is longer than the text: only fused attention allows that."""
     nodes = needed("onnx").load(path, format="protobuf", load_external_data=False).graph.node
     fused: set[tuple[str, str]] = set()
     for node in nodes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +11,18 @@ import torch
 
 from pt2onnx._errors import Error
 from pt2onnx._pretrained.decoder import NEW_TOKENS, Conversation, Decoder
-from pt2onnx._pretrained.graphs import BATCH, LENGTH, Graph, Runner, Shape, Tensors, Trial, in_pytorch, is_close
+from pt2onnx._pretrained.graphs import (
+    BATCH,
+    LENGTH,
+    Graph,
+    Runner,
+    Shape,
+    Tensors,
+    Trial,
+    in_pytorch,
+    is_close,
+    with_fixed_sizes,
+)
 from pt2onnx._pretrained.problems import summary, unsupported_task
 from pt2onnx._pretrained.samples import Samples, pictures
 
@@ -93,7 +105,12 @@ class VisionLanguage:
         named: Mapping[str, Shape] = shapes
         outputs = {"image_features": ["num_image_tokens"]}
         return Graph(
-            _VISION, self._see, example, named, outputs, fallback=lambda: Graph(_VISION, self._see, example, {})
+            _VISION,
+            self._see,
+            example,
+            named,
+            outputs,
+            fallback=functools.partial(with_fixed_sizes, Graph(_VISION, self._see, example, {})),
         )
 
     def trial(self, runners: Mapping[str, Runner], count: int = NEW_TOKENS) -> Trial:
