@@ -8,6 +8,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 # PyTorch 2.13, for whatever has to write TorchScript.
 OLD_VENV := .venv-torchscript
+# transformers 4, for optimum.
+OPTIMUM_VENV := .venv-optimum
 BUILD := build/release
 export PT2ONNX := $(CURDIR)/$(BUILD)/pt2onnx
 export ORT_DISABLE_TELEMETRY := 1
@@ -42,7 +44,7 @@ test: setup $(VENV)/test.installed $(OLD_VENV)/test.installed ## Run the C++ and
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(call pytest)
 
-sweep: setup $(VENV)/sweep.installed $(OLD_VENV)/sweep.installed ## Run the long tests
+sweep: setup $(VENV)/sweep.installed $(OLD_VENV)/sweep.installed $(OPTIMUM_VENV)/optimum.installed ## Run the long tests
 	$(call pytest,-m sweep)
 
 sanitize: setup $(OLD_VENV)/test.installed build/sanitize/build.ninja ## Run the tests under the sanitizers
@@ -75,12 +77,13 @@ format: $(VENV)/lint.installed ## Format the C++ and Python sources
 bench: setup $(VENV)/bench.installed $(OLD_VENV)/bench.installed ## Measure time and memory beside PyTorch's exporters (ARGS=--help for options)
 	$(call in,$(VENV)) python benchmarks/export.py $(ARGS)
 	$(call in,$(OLD_VENV)) python benchmarks/run.py $(ARGS)
+	$(call in,$(VENV)) python benchmarks/pretrained.py
 
 growth: setup $(OLD_VENV)/test.installed ## Measure what ten times the nesting, weights or dynamic axes cost
 	$(call in,$(OLD_VENV)) python benchmarks/growth.py
 
 examples: setup $(VENV)/examples.installed ## Download pretrained models, convert them and compare with PyTorch
-	for example in resnet bert whisper gpt2 half_precision; do $(BIN)/python examples/$$example.py || exit; done
+	for example in pretrained half_precision; do $(BIN)/python examples/$$example.py || exit; done
 
 wheel: $(VENV)/wheel.installed ## Build a self-contained wheel in dist/
 	rm -rf build/plain-wheel
@@ -94,7 +97,7 @@ build/sanitize/build.ninja: | $(VENV)/build.installed
 	scripts/install-system-packages clang lld libclang-rt-dev
 	cmake --preset sanitize >/dev/null
 
-$(BIN)/pip $(OLD_VENV)/bin/pip:
+$(BIN)/pip $(OLD_VENV)/bin/pip $(OPTIMUM_VENV)/bin/pip:
 	scripts/install-system-packages
 	$(PYTHON) -m venv $(@:/bin/pip=)
 
@@ -109,4 +112,7 @@ $(VENV)/%.installed: requirements/%.txt $(INSTALLS) | $(BIN)/pip
 	$(call install,requirements/newest-torch.txt)
 
 $(OLD_VENV)/%.installed: requirements/%.txt $(INSTALLS) | $(OLD_VENV)/bin/pip
+	$(call install,requirements/oldest-torch.txt)
+
+$(OPTIMUM_VENV)/%.installed: requirements/%.txt $(INSTALLS) | $(OPTIMUM_VENV)/bin/pip
 	$(call install,requirements/oldest-torch.txt)

@@ -1,4 +1,4 @@
-"""What the examples share: capture with torch.export, convert with the command, run in ONNX Runtime."""
+"""Capture with torch.export, convert with the command, run in ONNX Runtime."""
 
 import os
 import subprocess
@@ -29,8 +29,3 @@ def convert(
 def run(session: onnxruntime.InferenceSession, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     feed = {value.name: tensor.numpy() for value, tensor in zip(session.get_inputs(), inputs, strict=True)}
     return [torch.from_numpy(np.asarray(output)) for output in session.run(None, feed)]
-
-
-def require_close(actual: torch.Tensor, expected: torch.Tensor) -> None:
-    torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-3)
-    print(f"agrees with PyTorch: the largest difference is {(actual - expected).abs().max():.1e}")
