@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from pt2onnx._errors import bad_argument
 from pt2onnx._options import CompilerOptions, path_of
@@ -29,6 +30,7 @@ def export_pretrained(
     trust_remote_code: bool = False,
     all_logits: bool = False,
     verify: bool = False,
+    calibration: Iterable[Any] | str | os.PathLike[str] | None = None,
     opset_version: int | None = None,
     optimize: bool = True,
     do_constant_folding: bool = True,
@@ -50,7 +52,9 @@ def export_pretrained(
 
     given = {"opset_version": opset_version, "optimize": optimize, "do_constant_folding": do_constant_folding}
     keywords = given | dict(compiler_options)
-    package = make_package(Request(name, output, task, revision, trust_remote_code, all_logits, bool(verify), keywords))
+    package = make_package(
+        Request(name, output, task, revision, trust_remote_code, all_logits, bool(verify), calibration, keywords)
+    )
     if package.outcome:
         print(package.outcome)
     return package.reports

@@ -50,6 +50,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     add("--trust-remote-code", action="store_true", help="Run the Python code that comes with the model")
     add("--all-logits", action="store_true", help="Give a decoder's logits for each position, not only the last")
     add("--verify", action=argparse.BooleanOptionalAction, help="Compare with PyTorch (default: if it fits in memory)")
+    add("--calibration", metavar="FILE", help="Real inputs for --quantize or --dtype: texts, one on each line")
     add("-q", "--quiet", action="store_true", help="Print only warnings and errors")
     add("--json", action="store_true", help="Print the result as JSON")
     add = parser.add_argument_group(
@@ -95,7 +96,7 @@ def _export(arguments: argparse.Namespace) -> Package:
     if is_silent := arguments.quiet or arguments.json:
         disable_progress_bars()
     options = (arguments.task, arguments.revision, arguments.trust_remote_code, arguments.all_logits, arguments.verify)
-    request = Request(arguments.model, arguments.output, *options, keywords)
+    request = Request(arguments.model, arguments.output, *options, arguments.calibration, keywords)
     return make_package(request, lambda text: is_silent or print(text, file=sys.stderr, flush=True))
 
 

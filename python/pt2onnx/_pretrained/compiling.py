@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import warnings
@@ -20,6 +21,8 @@ from pt2onnx._job import Job, Request
 from pt2onnx._lowerings.registry import Lowerings
 from pt2onnx._pretrained.graphs import Graph, Shape, Tensors
 from pt2onnx._pretrained.keywords import checked_options
+from pt2onnx._pretrained.problems import summary
+from pt2onnx._quantize.samples import unfit
 from pt2onnx._record import capture
 from pt2onnx._report import Check
 
@@ -66,10 +69,21 @@ def _compile_all_sides(compile_from: Callable[[list[Tensors]], Conversion], grap
 
 class GraphCompiler:
     def __init__(
-        self, model: torch.nn.Module, keywords: Mapping[str, Any], running: contextlib.AbstractContextManager[Any]
+        self, model: torch.nn.Module, keywords: Mapping[str, Any], running: Any, calibration: list[Any]
     ) -> None:
         """`running` is the context in which the model runs."""
-        self._model, self._keywords, self._running = model, keywords, running
+        self._model, self._keywords, self._running, self._calibration = model, keywords, running, calibration
+
+    def _calls(self, graph: Graph) -> list[Any]:
+        calls = []
+        for index, item in enumerate(self._calibration):
+            try:
+                calls += [([inputs[name] for name in graph.example],) for inputs in graph.calls(item)]
+            except Exception as error:
+                raise unfit(
+                    index, error.diagnostics[0].message if isinstance(error, Error) else summary(error)
+                ) from error
+        return calls
 
     def _job(self, graph: Graph, examples: list[Tensors], compiler: Compiler) -> Job:
         def axes(name: str) -> dict[int, Axis]:
@@ -107,7 +121,8 @@ class GraphCompiler:
                 warnings.filterwarnings("ignore", r"warning\[dropped-change\]", ConversionWarning)
                 return capture.convert(self._job(graph, examples, compiler).task)
 
-        return _compile_all_sides(compile_from, graph)
+        record = functools.partial(_compile_all_sides, compile_from, graph)
+        return compiler.calibrated(record, calls) if (calls := self._calls(graph)) else record()
 
     def compile(self, graph: Graph) -> Conversion:
         try:

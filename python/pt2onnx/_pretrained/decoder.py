@@ -158,6 +158,9 @@ class Decoder:
         empty = {size for slot in slots for size in slot.shape if isinstance(size, str)} - {BATCH}
         graph = Graph(name, self._step, example, shapes, grown, frozenset(empty))
         graph.more_examples = lambda: [self._example(*other) for other in sizes[1:]]
+        graph.calls = lambda item: [
+            Conversation(self._step, slots, 1).inputs(self._embed(ids)) for ids in self._samples.pieces(item)
+        ]
         graph.fallback = functools.partial(self._without_cache, name) if self._convention.has_cache else None
         return graph
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pt2onnx._errors import Error
-from pt2onnx._pretrained.graphs import BATCH, Graph, Runner, Tensors, Trial, with_fixed_sizes
+from pt2onnx._pretrained.graphs import BATCH, Graph, Runner, Shape, Tensors, Trial, with_fixed_sizes
 from pt2onnx._pretrained.pooling import Pooling
 from pt2onnx._pretrained.problems import summary, unsupported_task
 from pt2onnx._pretrained.samples import Samples
@@ -26,18 +26,21 @@ def encoder_graph(name: str, function: Runner, part: Any, samples: Samples, *, h
             return error
         return None
 
+    def graph(example: Tensors, shapes: Mapping[str, Shape], **more: Any) -> Graph:
+        return Graph(name, function, example, shapes, calls=lambda item: [samples.prepared(example, item)], **more)
+
     def fixed() -> Graph:
         example = medium.make(medium.native())
         if error := failure_on(example):
             given = ", ".join(f"{key}{list(value.shape)}" for key, value in example.items())
             raise unsupported_task(f"the model does not run on {given}: {summary(error)}") from error
-        return Graph(name, function, example, {key: [BATCH] for key in example})
+        return graph(example, {key: [BATCH] for key in example})
 
     for small, other in medium.trial_sizes:
         example = medium.make(small)
         if not failure_on(example) and not failure_on(medium.make(other)):
             fallback = (lambda reason: with_fixed_sizes(fixed(), reason)) if medium.may_be_fixed else None
-            return Graph(name, function, example, medium.shapes, fallback=fallback)
+            return graph(example, medium.shapes, fallback=fallback)
     return fixed()
 
 

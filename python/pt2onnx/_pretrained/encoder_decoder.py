@@ -63,7 +63,21 @@ class EncoderDecoder:
         shapes |= {slot.input: slot.shape for slot in slots}
         names = {BATCH: BATCH, PAST: TOTAL, _PAST_ENCODED: "present_encoder_sequence_length"}
         grown = {slot.output: [names.get(str(size)) for size in slot.shape] for slot in slots}
-        self.graphs = [encoder, Graph(_DECODER, self._step, example, shapes, grown, frozenset({PAST, _PAST_ENCODED}))]
+        self.graphs = [
+            encoder,
+            Graph(_DECODER, self._step, example, shapes, grown, frozenset({PAST, _PAST_ENCODED}), calls=self._calls),
+        ]
+
+    def _calls(self, item: Any) -> list[Tensors]:
+        """The first step, and all that the model goes on to generate as one later step."""
+        given = self._samples.prepared(self.graphs[0].example, item)
+        turns = _Turns({_ENCODER: self._encode, _DECODER: self._step}, self._layout, given)
+        ids = [self._samples.start(self._model).repeat(len(turns.inputs["encoder_hidden_states"]), 1)]
+        states: list[Tensors] = []
+        for _ in range(self._samples.room_after(ids[0], 2 * NEW_TOKENS) + 1):
+            states += [dict(turns.inputs)] * (len(states) < 2)
+            ids.append(turns.say(ids[-1]).argmax(-1, keepdim=True))
+        return [{"input_ids": ids[0], **states[0]}, {"input_ids": torch.cat(ids[1:-1], 1), **states[1]}]
 
     def _encode(self, inputs: Tensors) -> Tensors:
         return {"last_hidden_state": self._encoder(**inputs, return_dict=True).last_hidden_state}

@@ -16,6 +16,7 @@ from pt2onnx._capture.captured import Conversion
 from pt2onnx._capture.weights import hollow
 from pt2onnx._errors import bad_argument
 from pt2onnx._pretrained import check, folder, loading, settings
+from pt2onnx._pretrained.calibration import calibration_items
 from pt2onnx._pretrained.compiling import GraphCompiler
 from pt2onnx._pretrained.decoder import Decoder
 from pt2onnx._pretrained.encoder import Encoder
@@ -29,6 +30,7 @@ from pt2onnx._pretrained.samples import Samples
 from pt2onnx._pretrained.source import Source
 from pt2onnx._pretrained.tasks import Task, choose_task, known_task
 from pt2onnx._pretrained.vision_language import VisionLanguage
+from pt2onnx._quantize.calibrate import require_use
 from pt2onnx._report import Report, issue_warnings, read_report
 
 
@@ -41,6 +43,7 @@ class Request:
     trusts_code: bool
     all_logits: bool
     verify: bool | None  #: None checks the package if the model fits in memory.
+    calibration: Any
     keywords: Mapping[str, Any]
 
 
@@ -79,6 +82,8 @@ def make_package(request: Request, announce: Callable[[str], object] = lambda _:
     options, output = checked_options(request.keywords), Path(request.output)
     wanted = None if request.task is None else known_task(request.task)
     folder.require_fit(output, None)
+    if calibration := calibration_items(request.calibration):
+        require_use(options)
 
     source = Source(request.name, request.revision, request.trusts_code)
     folder.require_fit(output, source.folder)
@@ -86,7 +91,9 @@ def make_package(request: Request, announce: Callable[[str], object] = lambda _:
         config = loading.load_config(source)
         task = choose_task(source, config, wanted)
         source.fetch_weights()
-        loaded = loading.load_hollow(source, task.auto_class, config)
+        # A later graph is calibrated on what the earlier ones give, so there the model has to be right.
+        needs_values = bool(calibration) and task.form not in ("decoder", "encoder")
+        loaded = loading.load(source, task.auto_class, config, is_hollow=not needs_values)
         model, samples, precision = loaded.model, Samples(source, loaded.model.config), settings.precision_of(options)
         announce(f"{request.name}: {type(model).__name__}, {model.num_parameters():,} parameters, {task.name}")
         with folder.staged(output) as stage:
@@ -94,7 +101,7 @@ def make_package(request: Request, announce: Callable[[str], object] = lambda _:
             imitation = Imitation() if hollow else contextlib.nullcontext()
             with imitation:
                 exportable = _exportable(source, task, model, samples, request.all_logits)
-            compiler = GraphCompiler(model, request.keywords, imitation)
+            compiler = GraphCompiler(model, request.keywords, imitation, calibration)
             for graph in exportable.graphs:
                 file = settings.graph_file(graph.name, precision)
                 announce(f"writing {output / file}")

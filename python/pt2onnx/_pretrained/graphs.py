@@ -30,6 +30,8 @@ class Graph:
     may_be_empty: frozenset[str] = frozenset()  #: Names of axes.
     #: Inputs for the branches that cannot be followed on the example.
     more_examples: Callable[[], list[Tensors]] = list
+    #: From an item of the calibration data to the inputs that the graph gets for it.
+    calls: Callable[[Any], list[Tensors]] = lambda _: []
     #: Should this one not convert: from the reason to a simpler graph, and the warning that goes with it.
     fallback: Callable[[str], tuple[Graph, Diagnostic]] | None = None
 

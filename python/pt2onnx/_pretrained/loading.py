@@ -100,12 +100,12 @@ def load_whole(source: Source, auto_class: Any, config: Any) -> Any:
     return _from_pretrained(source, auto_class, config)[0]
 
 
-def _settle(model: torch.nn.Module) -> None:
+def _settle(model: torch.nn.Module, is_hollow: bool) -> None:
     """Puts ordinary tensors in the place of the unread ones. Those that are tied stay so."""
     settled: dict[int, tuple[Unread, torch.Tensor]] = {}
 
     def settle(tensor: Unread, is_parameter: bool) -> torch.Tensor:
-        is_large = is_parameter and tensor.dim() > 1 and tensor.numel() > MOST_READ_ELEMENTS
+        is_large = is_hollow and is_parameter and tensor.dim() > 1 and tensor.numel() > MOST_READ_ELEMENTS
         values = hollowed(tensor) if is_large and tensor.is_floating_point() else tensor.read()
         return torch.nn.Parameter(values, requires_grad=False) if is_parameter else values
 
@@ -119,7 +119,7 @@ def _settle(model: torch.nn.Module) -> None:
                     table[name] = settled[id(tensor)][1]
 
 
-def load_hollow(source: Source, auto_class: Any, config: Any) -> Loaded:
+def load(source: Source, auto_class: Any, config: Any, *, is_hollow: bool) -> Loaded:
     files: list[UnreadFile] = []
 
     def open_unread(path: str, **_: Any) -> UnreadFile:
@@ -131,7 +131,7 @@ def load_hollow(source: Source, auto_class: Any, config: Any) -> Loaded:
             model, report = _from_pretrained(source, auto_class, config)
     except WrittenError:
         model, report = _from_pretrained(source, auto_class, config)
-    _settle(model)
+    _settle(model, is_hollow)
     # The default chooses between two by the number of tokens, and the other copies an expert's weights for each.
     for part in model.modules():
         if getattr(getattr(part, "config", None), "_experts_implementation", None) == "auto":

@@ -12,12 +12,14 @@ from typing import Any
 import torch
 import transformers
 
+from pt2onnx._errors import bad_argument
 from pt2onnx._pretrained.graphs import BATCH, LENGTH, Shape, Tensors
 from pt2onnx._pretrained.problems import bad_checkpoint, summary, unsupported_task
 from pt2onnx._pretrained.source import Source
 
 Sizes = tuple[int, ...]
 
+_LONGEST_PIECE = 512
 _QUESTION = "What is the capital of France?"
 _TEXTS = ["translate English to German: The house in Paris is wonderful.", "Anna lives there."]
 _TOKENIZER_FILES = (
@@ -220,6 +222,42 @@ class Samples:
         if names[0] == "input_ids":
             return self._text(part, parameters, has_choices)
         return self._image(part, parameters) if names[0] == "pixel_values" else self._audio(part, names[0], parameters)
+
+    def pieces(self, item: Any) -> list[torch.Tensor]:
+        """A text of the calibration data, or its tokens, in batches of one that the model has room for."""
+        if isinstance(item, str) and self.tokenizer is None:
+            raise bad_argument("it is a text, and the model has no tokenizer")
+        given = self.tokenizer(item) if isinstance(item, str) else item
+        ids = torch.as_tensor(given["input_ids"] if isinstance(given, Mapping) else given)
+        if (
+            ids.is_floating_point()
+            or not ids.numel()
+            or not 0 <= ids.min() <= ids.max() < (self._setting("vocab_size") or math.inf)
+        ):
+            raise bad_argument("it is neither a text nor a list of the model's tokens")
+        rows = ids.long().reshape(-1, ids.shape[-1])
+        return [piece[None] for row in rows for piece in row.split(self._longest_piece)]
+
+    @property
+    def _longest_piece(self) -> int:
+        return min(_LONGEST_PIECE, self.context_length - 2)
+
+    def prepared(self, example: Tensors, item: Any) -> Tensors:
+        """An item of the calibration data: the inputs by name, or what the model's tokenizer or processor takes."""
+        if not isinstance(item, Mapping):
+            options: dict[str, Any] = {}
+            if "input_ids" in example:
+                process, options = self.tokenizer, {"truncation": True, "max_length": self._longest_piece}
+            elif "pixel_values" in example:
+                process = self._image_processor
+            else:
+                process = self._feature_extractor
+            if process is None:
+                raise bad_argument("the model has no tokenizer or processor, so it has to be a dict of the inputs")
+            item = process(item, return_tensors="pt", **options)
+        if missing := [name for name in example if name not in item]:
+            raise bad_argument(f"it lacks `{missing[0]}`")
+        return {name: torch.as_tensor(item[name]) for name in example}
 
     def realistic(self, example: Tensors) -> Tensors:
         """The same inputs from the model's own tokenizer or processor, or else the example's rows in another batch."""

@@ -20,13 +20,13 @@ DATA_SUFFIX = "_data"
 #: genai reserves the cache for so many tokens, unless it is told otherwise. A whole context can take tens of GB.
 _USUAL_LENGTH = 8192
 #: transformers.js's name for a precision, and the suffix of a graph that has it.
-_SUFFIXES = {"fp32": "", "fp16": "_fp16", "q8": "_quantized", "q4": "_q4", "q4f16": "_q4f16"}
+_SUFFIXES = {"fp32": "", "fp16": "_fp16", "bf16": "_bf16", "q8": "_quantized", "q4": "_q4", "q4f16": "_q4f16"}
 
 
 def precision_of(options: _core.Options) -> str:
     if "4" in options.quantize:
-        return "q4f16" if options.dtype else "q4"
-    return "q8" if options.quantize else "fp16" if options.dtype else "fp32"
+        return "q4f16" if options.narrow_dtype else "q4"
+    return "q8" if options.quantize else {"float16": "fp16", "bfloat16": "bf16"}.get(options.narrow_dtype or "", "fp32")
 
 
 def graph_file(name: str, precision: str) -> str:
