@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import os
 import sys
 import threading
@@ -58,6 +59,31 @@ def exporting(opset: int) -> Iterator[None]:
 
     with attribute_set(GLOBALS, "_in_onnx_export", True), attribute_set(GLOBALS, "_export_onnx_opset_version", opset):
         yield
+
+
+@contextlib.contextmanager
+def without_full_collections() -> Iterator[None]:
+    """One over all that a large library has imported takes longer than a recording."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and max(thresholds[0], 20_000), thresholds[1], 1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextlib.contextmanager
+def gradients_kept(parameters: list[torch.nn.Parameter]) -> Iterator[None]:
+    """A `backward` in the model's forward pass would add to them."""
+    before = [(parameter, parameter.grad) for parameter in parameters]
+    try:
+        for parameter in (parameter for parameter, gradient in before if gradient is not None):
+            parameter.grad = None
+        yield
+    finally:
+        for parameter, gradient in before:
+            if parameter.grad is not gradient:
+                parameter.grad = gradient
 
 
 @contextlib.contextmanager

@@ -45,6 +45,8 @@ def _dense(name: str, tensor: Any) -> torch.Tensor:
     require_values(name, tensor)
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or tensor.is_nested:
         raise unsupported(f"`{name or 'a constant'}` is a {type(tensor).__name__}, not a plain tensor", "make it dense")
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise unsupported("a tensor from within torch.func has been taken for a constant", "use torch.autograd.grad")
     if tensor.layout != torch.strided:
         tensor = tensor.to_dense()
     plain: torch.Tensor = tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor

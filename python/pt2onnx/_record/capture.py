@@ -12,7 +12,14 @@ import torch
 from pt2onnx import _core
 from pt2onnx._capture import variation
 from pt2onnx._capture.captured import Captured, Conversion, Task
-from pt2onnx._capture.context import attribute_set, capture_error, capture_failed, place_of
+from pt2onnx._capture.context import (
+    attribute_set,
+    capture_error,
+    capture_failed,
+    gradients_kept,
+    place_of,
+    without_full_collections,
+)
 from pt2onnx._capture.weights import Lender
 from pt2onnx._errors import CaptureError, ConversionError, Diagnostic, Error, bad_argument, warn
 from pt2onnx._record import planning, state
@@ -332,7 +339,8 @@ class _Search:
 
 def convert(task: Task) -> Conversion:
     try:
-        return _Search(task).run()
+        with without_full_collections(), gradients_kept([*task.model.parameters()]):
+            return _Search(task).run()
     except _LostError as lost:
         error = CaptureError(lost.diagnostics)
         error._may_be_exportable = True

@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
+from pt2onnx._record.counted import Counted
 from pt2onnx._record.numbers import is_live
-from pt2onnx._record.operands import Rows, Unrecorded, c10_number, plain
+from pt2onnx._record.operands import Rows, Unrecorded, c10_number, plain, rows_of
 from pt2onnx._record.operators import Operators
 from pt2onnx._record.program import Call
 from pt2onnx._record.tape import DATA
@@ -42,6 +43,8 @@ def _assembled(operators: Operators, data: Any, like: torch.Tensor, rank: int) -
         return operators.born(constant)
     if isinstance(data, torch.Tensor):
         return operators.call("to", data if rank else operators.call("reshape", data, []), **options)
+    if type(data) is Rows and data.whole is not None:
+        return operators.call("to", data.whole, copy=True, **options)
     if type(data) is Rows and rank == 1 and not any(isinstance(item, torch.Tensor) for item in plain(data)):
         tape, operands = operators.tape, [data.variable, c10_number(like.dtype)]
         variable = tape.new_variable()
@@ -55,10 +58,17 @@ def _assembled(operators: Operators, data: Any, like: torch.Tensor, rank: int) -
     return operators.call("stack", [_assembled(operators, item, like, rank - 1) for item in data])
 
 
+def _listed(operators: Operators, items: Counted) -> Any:
+    with operators.following():
+        return rows_of(operators.tape, items.whole()) if items.whole else list(items)
+
+
 def tensor_of_data(operators: Operators, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """`torch.tensor`, `as_tensor`, `asarray` and `Tensor.new_tensor`."""
     position = int(function.__name__ == "new_tensor")
     data = args[position] if len(args) > position else kwargs.get("data", kwargs.get("obj"))
+    if isinstance(data, Counted) and len(args) > position:
+        args = (*args[:position], data := _listed(operators, data), *args[position + 1 :])
     with Unrecorded():
         result = function(*map(plain, args), **{key: plain(value) for key, value in kwargs.items()})
     if isinstance(data, torch.Tensor):

@@ -10,8 +10,9 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from pt2onnx._record import constructors, gradients, indexing, queries
+from pt2onnx._record import constructors, indexing, queries
 from pt2onnx._record.binding import Binding, Overload, bind, overload_of
+from pt2onnx._record.gradients import chain
 from pt2onnx._record.operands import Unrecorded, pinned
 from pt2onnx._record.operators import Operators, is_wrapper, refuse_escape
 from pt2onnx._record.plan import Unfollowable
@@ -97,6 +98,7 @@ for _handler, _names in (
     (queries.byte_count, "nbytes"),
     (queries.rank, "dim ndim ndimension"),
     (queries.layout_query, "stride storage_offset"),
+    (queries.is_contiguous, "is_contiguous"),
     (queries.item, "item"),
     (queries.truth, "__bool__ __nonzero__ is_nonzero"),
     (queries.plain_number, "__int__ __long__ __float__ __complex__ __index__"),
@@ -106,14 +108,14 @@ for _handler, _names in (
     (constructors.cast, " ".join(constructors.CASTS)),
     (constructors.to, "to type cpu cuda xpu"),
     (constructors.new, "new"),
-    (gradients.grad, "grad"),
+    (chain.grad, "grad"),
+    (chain.backward, "backward"),
     (_nonzero, "nonzero"),
     (_escape, "numpy __array__ __dlpack__ __reduce_ex__ apply_ map_ map2_ storage _typed_storage"),
     (_deep_copy, "__deepcopy__"),
-    (_refuse, "backward"),
     (
         queries.answer,
-        """is_floating_point is_complex is_signed is_conj is_neg is_inference is_contiguous is_pinned is_shared
+        """is_floating_point is_complex is_signed is_conj is_neg is_inference is_pinned is_shared
         is_set_to is_coalesced _is_view _is_zerotensor element_size get_device data_ptr const_data_ptr untyped_storage
         result_type can_cast promote_types requires_grad_ retain_grad register_hook __hash__ __dir__ has_names qscheme
         dim_order _parse_to _has_compatible_shallow_copy_type _use_cudnn_rnn_flatten_weight cudnn_is_acceptable""",

@@ -10,15 +10,19 @@ import functools
 import math
 import numbers
 import operator
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from pt2onnx._record import plain_python
+from pt2onnx._record.flow.foregone import is_foregone
 from pt2onnx._record.program import Variable
 from pt2onnx._record.tape import CONSTANT, Level, Tape, current_tape
 
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _NUMPY_NAMES = {"multiply": "mul", "subtract": "sub", "divide": "truediv", "true_divide": "truediv"} | {
     "floor_divide": "floordiv",
     "remainder": "mod",
@@ -86,6 +90,8 @@ class Number:
         return complex(self.pinned())
 
     def __hash__(self) -> int:
+        if is_live(self):  # A cache outside the model must not be left with symbolic numbers.
+            self.tape.require_stand_ins()
         return hash(self.pinned())
 
     def __repr__(self) -> str:
@@ -142,7 +148,7 @@ class Size(Number, torch.SymInt):  # type: ignore[misc, override]
         return int(self.pinned())
 
     def bit_length(self) -> int:
-        return int(self.pinned().bit_length())
+        return math.floor(math.log2(2 * abs(self) + 1))
 
 
 class Real(Number, torch.SymFloat):  # type: ignore[misc, override]
@@ -207,20 +213,29 @@ def _power(base: Any, exponent: Any) -> Any:
     return apply("pow", operator.pow, base, exponent)
 
 
+def _repeated(items: list[Any], times: Any) -> Any:
+    can_vary = times.tape.has_open_result() and all(isinstance(item, torch.Tensor | int | float) for item in items)
+    return plain_python.repeated(items, times) if can_vary else items * times.pinned("count")
+
+
 def _define_binary(name: str) -> None:
     function = getattr(operator, name)
 
     def compute(a: Any, b: Any) -> Any:
+        if name == "mul" and list in (type(a), type(b)) and (is_live(a) or is_live(b)):
+            return _repeated(a, b) if is_live(b) else _repeated(b, a)
         if not isinstance(a, numbers.Real) or not isinstance(b, numbers.Real):
             if isinstance(a, complex | list | tuple | str) or isinstance(b, complex | list | tuple | str):
                 if name not in ("eq", "ne"):
                     return function(*(arg.pinned() if isinstance(arg, Number) else arg for arg in (a, b)))
             return NotImplemented
         a, b = (arg if isinstance(arg, Number) else _plain(arg) for arg in (a, b))
+        if name in _COMPARISONS and is_foregone(sys._getframe(1)):
+            return function(*_operands((a, b))[0])
         return _power(a, b) if name == "pow" else apply(name, function, a, b)
 
     setattr(Number, f"__{name.rstrip('_')}__", compute)
-    if name not in ("eq", "ne", "lt", "le", "gt", "ge"):
+    if name not in _COMPARISONS:
         setattr(Number, f"__r{name.rstrip('_')}__", lambda self, other: compute(other, self))
 
 
@@ -242,6 +257,11 @@ def _math_stand_in(name: str, function: Callable[..., Any]) -> Callable[..., Any
             args = tuple(arg.item() if isinstance(arg, torch.Tensor) else arg for arg in args)
         if not any(map(is_live, args)) or args.__len__() > 2:
             return function(*args)
+        if name in ("hypot", "lcm") and args.__len__() == 2:
+            a, b = args
+            return math.sqrt(a * a + b * b) if name == "hypot" else abs(a * b) // extreme("max", math.gcd(a, b), 1)
+        if name == "isqrt":
+            return math.floor(apply("sqrt", math.sqrt, args[0] + 0.5))
         return as_float(args[0]) ** args[1] if name == "pow" else apply(name, function, *args)
 
     return stand_in
@@ -274,5 +294,14 @@ def _extreme_stand_in(function: Callable[..., Any]) -> Callable[..., Any]:
 #: For the functions that would turn a symbolic number into a plain one, or branch on it.
 STAND_INS = {
     function: _math_stand_in(function.__name__, function)
-    for function in (*FLOAT_FUNCTIONS.values(), math.pow, math.isnan, math.isinf, math.isfinite)
+    for function in (
+        *FLOAT_FUNCTIONS.values(),
+        math.pow,
+        math.isqrt,
+        math.hypot,
+        math.lcm,
+        math.isnan,
+        math.isinf,
+        math.isfinite,
+    )
 } | {function: _extreme_stand_in(function) for function in (min, max)}

@@ -47,6 +47,8 @@ class Rows(list[Any]):
     def __init__(self, tape: Tape, variable: Variable, items: list[Any]) -> None:
         super().__init__(items)
         self.tape, self.variable = tape, variable
+        self.blank: int | float | None = None  #: An item of its kind, if that is known without one.
+        self.whole: torch.Tensor | None = None  #: Its items as one tensor, for as long as they are unchanged.
 
     def count_now(self) -> Any:
         count = new_number(self.tape, list.__len__(self), DATA)
@@ -68,6 +70,8 @@ class Rows(list[Any]):
     def __getitem__(self, index: Any) -> Any:
         if self.tape is not current_tape():
             return list.__getitem__(self, index)
+        if isinstance(index, torch.Tensor):
+            index = index.item()
         parts = [index.start, index.stop, index.step] if isinstance(index, slice) else [index]
         taken = Operands(self.tape)
         operands, values = zip(*map(taken.both, parts), strict=True)
@@ -75,15 +79,20 @@ class Rows(list[Any]):
             bounds = [*operands[:2], operands[2] or 1]
             variable = self.tape.emit("aten::slice", [self.variable, *bounds], self.tape.new_variable())
             return Rows(self.tape, variable, list.__getitem__(self, slice(*values)))
-        item = list.__getitem__(self, values[0])
+        # A loop's body is recorded even if the example has no numbers for it.
+        has_stand_in = self.tape.is_forced and self.blank is not None and not list.__len__(self)
+        item = self.blank if has_stand_in else list.__getitem__(self, values[0])
         variable = self.tape.emit("aten::__getitem__", [self.variable, operands[0]], self.tape.new_variable())
         return stand_in(self.tape, item, variable, DATA)
 
     def _edit(self, operator: str, *args: Any) -> Any:
         """Records the change, and gives the example's arguments to make it with."""
+        self.whole = None
         if self.tape is current_tape():
             if not all(isinstance(arg, torch.Tensor | int | float) for arg in args):
                 raise Unfollowable("a list whose length depends on the inputs can hold only tensors or numbers")
+            if any(is_kept_apart(arg) for arg in args):
+                raise Unfollowable("a gradient goes back through a list whose length depends on the inputs")
             self.tape.emit(operator, [self.variable, *Operands(self.tape).both(args)[0]])
         return plain(args)
 
@@ -106,6 +115,7 @@ class Rows(list[Any]):
 
     def extend(self, items: Any) -> None:
         if type(items) is Rows and items.tape is self.tape is current_tape():
+            self.whole = None
             self.tape.emit("aten::extend", [self.variable, items.variable])
             return super().extend(plain(items))
         for item in items:
@@ -121,7 +131,11 @@ class Rows(list[Any]):
         return twin
 
     def __radd__(self, other: Any) -> Any:
-        return other + list(self.__iter__())
+        if self.tape is not current_tape() or not all(isinstance(item, torch.Tensor | int | float) for item in other):
+            return other + type(other)(self.__iter__())
+        variable = self.tape.new_variable()
+        self.tape.emit("aten::add", [Operands(self.tape).both(other)[0], self.variable], variable)
+        return Rows(self.tape, variable, [*plain(other), *plain(self)])
 
     def __reduce_ex__(self, _: SupportsIndex) -> Any:
         return list, (list(self.__iter__()),)
@@ -136,10 +150,27 @@ def _refuse_on_rows(name: str) -> None:
     setattr(Rows, name, method)
 
 
-for (
-    _name
-) in "remove clear sort copy index count __delitem__ __contains__ __mul__ __rmul__ __imul__ __eq__ __ne__".split():
+_REFUSED = "remove clear sort copy index count __delitem__ __contains__ __mul__ __rmul__ __imul__ __eq__ __ne__"
+for _name in _REFUSED.split():
     _refuse_on_rows(_name)
+
+
+def is_kept_apart(value: Any) -> bool:
+    """Whether it is a tensor that no merge or loop may pass on, since a gradient may go back through it."""
+    tape = current_tape()
+    return bool(
+        tape and tape.plan.keeps_gradients_apart and torch.is_grad_enabled() and getattr(value, "requires_grad", 0)
+    )
+
+
+def rows_of(tape: Tape, numbers: torch.Tensor) -> Rows:
+    """`numbers.tolist()`, for a vector that nothing will write to."""
+    with Unrecorded():
+        variable = tape.emit("aten::tolist", [tape.traced(numbers).variable], tape.new_variable())
+        rows = Rows(tape, variable, numbers.tolist())
+        rows.blank = 0.0 if numbers.is_floating_point() else 0
+    rows.whole = numbers if tape.fork is None and not tape.loop_depth else None
+    return rows
 
 
 def stand_in(tape: Tape, value: Any, variable: Variable, level: Level) -> Any:
@@ -151,6 +182,8 @@ def stand_in(tape: Tape, value: Any, variable: Variable, level: Level) -> Any:
         return new_number(tape, value, level, variable)
     with Unrecorded():
         twin = value.view_as(value) if value.requires_grad and torch.is_grad_enabled() else value.detach()
+        if twin.requires_grad:
+            tape.merged[id(twin)] = twin
     tape.bind(twin, variable, level)
     return twin
 

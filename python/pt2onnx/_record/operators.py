@@ -11,6 +11,9 @@ from torch.overrides import _pop_mode, _push_mode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pt2onnx._record.binding import Binding, Overload, bind, overload_of
+from pt2onnx._record.dynamic_forms import FORMS, NoFormError
+from pt2onnx._record.flow import source
+from pt2onnx._record.gradients import writes
 from pt2onnx._record.numbers import new_number
 from pt2onnx._record.operands import Operands, Rows, Unrecorded, c10_number, pinned, plain
 from pt2onnx._record.plan import Unfollowable
@@ -25,6 +28,7 @@ _CUTS = {"aten::unbind", "aten::split", "aten::chunk", "aten::unsafe_split", "at
 _CUTS |= {"aten::tensor_split", "aten::hsplit", "aten::vsplit", "aten::dsplit"}
 #: Below Python's functions they are the same at every size.
 _ALIASES = {"aten::detach", "aten::alias", "aten::set_.source_Tensor", "aten::clone", "aten::_to_copy"}
+_NEED_ITEMS = {f"aten::{name}" for name in "max min amax amin aminmax argmax argmin stack cat".split()}
 _BIRTHS = {"aten::lift_fresh", "aten::lift_fresh_copy"}
 _PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
 
@@ -32,6 +36,10 @@ _PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
 def is_wrapper(value: Any) -> bool:
     """Whether it is a tensor whose class computes with other tensors in its place."""
     return isinstance(value, torch.Tensor) and type(value).__torch_dispatch__ is not _PLAIN_DISPATCH
+
+
+def _twin_of(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.view_as(tensor) if tensor.requires_grad else tensor.detach()
 
 
 def _tensors(value: Any) -> Iterator[torch.Tensor]:
@@ -93,10 +101,15 @@ class Operators:
         if overload.full_name in tape.plan.decomposed:
             return self._decomposed(overload, given)
         position = tape.position()
+        if overload.name in _NEED_ITEMS and tape.plan.has_symbolic_sizes:
+            self._raise_if_empty_and_caught(given)
         if overload.name == "aten::squeeze" and tape.plan.has_symbolic_sizes:
             if tape.has_open_result():
                 return self._squeezed(given["self"], given.get("dim"))
             position = tape.new_guard(None, None, "squeeze").position
+        if tape.plan.reformed and (overload.full_name, *tape.program.places[position][:2]) in tape.plan.reformed:
+            with contextlib.suppress(NoFormError), self.following():
+                return FORMS[overload.full_name](**given)
         if tape.plan.pinned and (overload.full_name, *tape.program.places[position][:2]) in tape.plan.pinned:
             given = pinned(given)
         taken = Operands(tape)
@@ -108,6 +121,8 @@ class Operators:
             kwargs = {key: plain(value) for key, value in kwargs.items()}
         if function is None:
             function, args, kwargs = overload.function, (), {name: plain(value) for name, value in given.items()}
+        if overload.written and torch.is_grad_enabled():
+            writes.note(tape, overload, given, lambda tensor: self.call("clone", tensor))
         written = self._before_writes(overload, given) if overload.written or overload.updates_statistics else ()
         mode = _C._pop_torch_dispatch_stack(None)
         try:
@@ -116,6 +131,15 @@ class Operators:
             return self._finish(overload, call, given, taken, written, result)
         finally:
             _C._push_on_torch_dispatch_stack(mode)
+
+    def _raise_if_empty_and_caught(self, given: dict[str, Any]) -> None:
+        """A model that catches the error goes on, where a runtime may give a result."""
+        items = given.get("self", given.get("tensors"))
+        may_be_empty = type(items) is Rows or (isinstance(items, torch.Tensor) and "other" not in given)
+        if may_be_empty and source.is_caught(self.tape.stack()):
+            with self.following():
+                if not (items.count_now() if type(items) is Rows else items.numel()):  # type: ignore[union-attr]
+                    raise RuntimeError("the operator needs at least one element")
 
     def _squeezed(self, tensor: torch.Tensor, axes: Any) -> torch.Tensor:
         """With a branch on each size, for a result whose rank has been found to matter."""
@@ -172,6 +196,8 @@ class Operators:
             )
             level, tape.is_random = (level, tape.is_random) if is_off else (DATA, True)
         if not overload.name.startswith("aten::"):
+            if not given and isinstance(result, int | str) and not overload.written:  # Such as a library's version.
+                return result
             self._on_operator(overload, given)
         if overload.is_factory and given.get("dtype") is None and "self" not in given and torch.is_tensor(result):
             if "dtype" not in call.keywords:
@@ -196,7 +222,7 @@ class Operators:
             call.targets, result = self._results(result, level, written)
             if isinstance(result, bool) and level:
                 return tape.decide(call.targets, result, level)
-        if torch.is_grad_enabled():
+        if torch.is_grad_enabled() and not any(result is value for value in given.values()):
             tape.history.append((overload, given, result))
         return result
 
@@ -220,7 +246,7 @@ class Operators:
                 if result is given.get("self", given.get("input")) and not _C._is_any_autocast_enabled():
                     tape.block.pop()
                     return result
-            result = result.view_as(result) if result.requires_grad else result.detach()
+            result = _twin_of(result)
         call.targets = tape.new_variable(tape.type_of(result))
         traced = tape.bind(result, call.targets, level)
         traced.doubts_rank = taken.doubts_rank or (overload.short_name == "squeeze" and level > 0)
@@ -232,7 +258,7 @@ class Operators:
         if isinstance(result, torch.Tensor):
             variable = tape.new_variable(tape.type_of(result))
             if not any(result is tensor for tensor in written):
-                result = result.detach() if tape.find(result) else result
+                result = _twin_of(result) if tape.find(result) else result
                 tape.bind(result, variable, level)
             return variable, result
         if isinstance(result, list | tuple):

@@ -13,9 +13,9 @@ from typing import Any
 import torch
 
 from pt2onnx._capture.context import attribute_set, replaced
-from pt2onnx._record import numbers, plain_python
+from pt2onnx._record import numbers, plain_python, transforms
 from pt2onnx._record.operands import Rows, Unrecorded
-from pt2onnx._record.plan import Unfollowable
+from pt2onnx._record.plan import Plan, Unfollowable
 from pt2onnx._record.tape import current_tape
 
 _length = len
@@ -103,12 +103,7 @@ def _unfollowable(name: str) -> Callable[..., Any]:
     return refuse
 
 
-def _gradient(function: Any, argnums: Any, has_aux: bool, args: Any, kwargs: Any) -> Any:
-    gradients, result = plain_python.gradient_of(function, argnums, has_aux, args, kwargs)
-    return (gradients, result[1]) if has_aux else gradients
-
-
-def _replacements() -> Iterator[tuple[Any, Any]]:
+def _replacements(plan: Plan) -> Iterator[tuple[Any, Any]]:
     yield torch.broadcast_shapes, plain_python.broadcast_shapes
     for name in ("scan", "associative_scan", "map"):
         if module := sys.modules.get(f"torch._higher_order_ops.{name}"):
@@ -116,11 +111,15 @@ def _replacements() -> Iterator[tuple[Any, Any]]:
     if module := sys.modules.get("torch.nn.attention.flex_attention"):
         yield module.flex_attention, plain_python.flex_attention
     if module := sys.modules.get("torch._functorch.eager_transforms"):
-        yield module.grad_impl, _gradient
+        yield module.grad_and_value_impl, transforms.grad_and_value
+        yield module._vjp_with_argnums, transforms.vjp
+        yield module._jvp_with_argnums, transforms.jvp
+    if plan.loops_over_vmap:
+        yield sys.modules["torch._functorch.vmap"].vmap_impl, transforms.vmap
 
 
 @contextlib.contextmanager
-def following(paths: dict[int, str]) -> Iterator[None]:
+def following(plan: Plan, paths: dict[int, str]) -> Iterator[None]:
     """Covers what the modes do not see. `paths` has those of the modules, by their ids."""
     tensor: Any = torch.Tensor
     encoder: Any = torch.nn.TransformerEncoder
@@ -140,7 +139,7 @@ def following(paths: dict[int, str]) -> Iterator[None]:
     for function, stand_in in numbers.STAND_INS.items():
         attributes.append((sys.modules[function.__module__], function.__name__, stand_in))
     with contextlib.ExitStack() as stack:
-        for function, replacement in _replacements():
+        for function, replacement in _replacements(plan):
             stack.enter_context(replaced(function, replacement))
         for owner, name, value in attributes:
             stack.enter_context(attribute_set(owner, name, value))

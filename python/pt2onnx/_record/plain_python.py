@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from pt2onnx._record.tape import current_tape
 
@@ -14,6 +13,28 @@ def reduce(function: Any, items: Any, start: Any) -> Any:
     for item in items:
         start = function(start, item)
     return start
+
+
+def listed(items: Any) -> Any:
+    results = []
+    for item in items:
+        results.append(item)
+    return results
+
+
+def accumulate(function: Any, items: Any, start: Any) -> Any:
+    results = [start]
+    for item in items:
+        start = function(start, item)
+        results.append(start)
+    return results
+
+
+def repeated(items: Any, times: Any) -> Any:
+    results: list[Any] = []
+    for _ in range(times):
+        results.extend(items)
+    return results
 
 
 def cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
@@ -72,21 +93,3 @@ def encode(
         src = layer(src, is_causal=bool(is_causal), src_key_padding_mask=padding)
     src = src.masked_fill((tail & is_aligned)[..., None], 0)
     return src if self.norm is None else self.norm(src)
-
-
-def gradient_of(function: Any, argnums: Any, has_aux: bool, args: Any, kwargs: Any) -> Any:
-    """`torch.func.grad_and_value`."""
-    args = list(args)
-    positions = [argnums] if isinstance(argnums, int) else list(argnums)
-    with torch.enable_grad():
-        for position in positions:
-            args[position] = pytree.tree_map(_as_leaf, args[position])
-        result = function(*args, **kwargs)
-        leaves, structure = pytree.tree_flatten(tuple(args[position] for position in positions))
-        found = torch.autograd.grad(result[0] if has_aux else result, leaves, create_graph=True)
-    gradients = pytree.tree_unflatten(found, structure)
-    return gradients[0] if isinstance(argnums, int) else gradients, result
-
-
-def _as_leaf(tensor: Any) -> Any:
-    return tensor.view_as(tensor) if tensor.requires_grad else tensor.detach().requires_grad_()

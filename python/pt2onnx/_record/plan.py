@@ -36,6 +36,12 @@ class Plan:
     has_other_inputs: bool = False
     #: Operators that the compiler lacks.
     decomposed: set[str] = field(default_factory=set)
+    #: Operators, with their lines, that get a form in which their numbers may be symbolic.
+    reformed: set[tuple[str, str, int]] = field(default_factory=set)
+    #: Whether tensors that gradients go back through stay out of merges and loops.
+    keeps_gradients_apart: bool = False
+    #: Whether `vmap` is a loop, as it has to be around a gradient.
+    loops_over_vmap: bool = False
     #: Operators, with their lines, whose numbers the compiler has to know.
     pinned: set[tuple[str, str, int]] = field(default_factory=set)
 
@@ -53,4 +59,6 @@ class Plan:
     #: Loops that become the program's, with how many rounds are recorded before that.
     loops: dict[Site, int] = field(default_factory=dict)
     breaking: set[Site] = field(default_factory=set)  #: Those of them that may have a fixed count.
+    #: Variables that only a loop assigns, and that get a placeholder before it.
+    seeded: set[tuple[Site, str]] = field(default_factory=set)
     unrolled: set[Site] = field(default_factory=set)

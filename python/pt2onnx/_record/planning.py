@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
 
 from pt2onnx._errors import Diagnostic
+from pt2onnx._record.dynamic_forms import FORMS
 from pt2onnx._record.flow import source, widening
 from pt2onnx._record.plan import Plan, Site
 from pt2onnx._record.tape import Guard, Tape
@@ -20,12 +20,11 @@ def _has_rounds(site: Site) -> bool:
 def _follow_pin(plan: Plan, guard: Guard) -> bool:
     """Python wanted a plain number. With stand-ins on that line it may not."""
     site = guard.stack[0]._replace(is_in_lambda=False)
-    if site in plan.replaced or not source.path_to(source.tree_of(site.file), site.line):
+    if not source.path_to(source.tree_of(site.file), site.line):
         return False
+    is_new = site not in plan.replaced
     plan.replaced.add(site)
-    if _has_rounds(site):
-        widening.convert_loop(plan, site)
-    return True
+    return (_has_rounds(site) and widening.convert_loop(plan, site)) or is_new
 
 
 def _follow_branch(plan: Plan, guard: Guard) -> bool:
@@ -42,7 +41,7 @@ def _follow_branch(plan: Plan, guard: Guard) -> bool:
     return False
 
 
-def follow(plan: Plan, guards: Iterable[Guard]) -> bool:
+def follow(plan: Plan, guards: list[Guard]) -> bool:
     """Returns whether there is a way to do without one of these guards."""
     is_changed = False
     for guard in guards:
@@ -51,9 +50,11 @@ def follow(plan: Plan, guards: Iterable[Guard]) -> bool:
         elif guard.kind in ("count", "squeeze") and guard.stack not in plan.open_results:
             plan.open_results.add(guard.stack)
             is_changed = True
-        elif guard.kind in ("pin", "branch") and guard.stack:
-            is_changed |= (_follow_pin if guard.kind == "pin" else _follow_branch)(plan, guard)
-    return is_changed
+        elif guard.kind == "pin" and guard.stack:
+            is_changed |= _follow_pin(plan, guard)
+    if is_changed:  # A branch in a loop that is still unrolled would be explored for each round.
+        return True
+    return any([_follow_branch(plan, guard) for guard in guards if guard.kind == "branch" and guard.stack])  # noqa: C419
 
 
 def _can_decompose(name: str) -> bool:
@@ -73,13 +74,16 @@ def _can_decompose(name: str) -> bool:
 
 def work_round(plan: Plan, failures: list[Diagnostic]) -> bool:
     """For what the compiler lacks. Returns whether there is a way."""
-    count = len(plan.decomposed) + len(plan.pinned)
+    count = len(plan.decomposed) + len(plan.pinned) + len(plan.reformed)
     for failure in failures:
-        if failure.code == "unsupported-operator" and _can_decompose(failure.operator):
+        call = (failure.operator, failure.file, failure.line)
+        if failure.code == "unsupported-use" and failure.operator in FORMS and call not in plan.reformed:
+            plan.reformed.add(call)
+        elif failure.code == "unsupported-operator" and _can_decompose(failure.operator):
             plan.decomposed.add(failure.operator)
         elif "at export" in failure.message:
-            plan.pinned.add((failure.operator, failure.file, failure.line))
-    return len(plan.decomposed) + len(plan.pinned) > count
+            plan.pinned.add(call)
+    return len(plan.decomposed) + len(plan.pinned) + len(plan.reformed) > count
 
 
 def retreat(plan: Plan, tape: Tape, positions: list[int]) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
+from pt2onnx._record.flow import source
 from pt2onnx._record.numbers import as_float, is_live, new_number
-from pt2onnx._record.operands import Operands, Rows, Unrecorded, pinned, plain
+from pt2onnx._record.operands import Operands, Unrecorded, pinned, plain, rows_of
 from pt2onnx._record.operators import Operators, is_wrapper
 from pt2onnx._record.tape import SIZES, Level, Tape
 
@@ -75,6 +76,15 @@ def layout_query(operators: Operators, function: Any, args: Any, kwargs: dict[st
     return tuple(numbers) if isinstance(result, tuple) else numbers[0]
 
 
+def is_contiguous(operators: Operators, function: Any, args: Any, kwargs: dict[str, Any]) -> bool:
+    """A tensor that is not may become so where a size is 1."""
+    tape, result = operators.tape, bool(answer(operators, function, args, kwargs))
+    if not tape.plan.has_symbolic_sizes or not _level(tape, args[0]) or source.only_makes_contiguous(tape.stack()):
+        return result
+    operands = Operands(tape).of([*args, *kwargs.values()])
+    return tape.decide(tape.emit("aten::is_contiguous", operands, tape.new_variable()), result, SIZES)
+
+
 def item(operators: Operators, _: Any, args: Any, __: Any) -> Any:
     if _level(operators.tape, args[0]):
         return operators.call("item", args[0])
@@ -97,13 +107,15 @@ def plain_number(operators: Operators, function: Any, args: Any, _: Any) -> Any:
         result = function(args[0])
     if _level(operators.tape, args[0]):
         number = operators.call("item", args[0])
+        if type(number) is bool:  # It has been decided, and perhaps not as in the example.
+            return type(result)(number)
         pinned(math.trunc(number) if isinstance(result, int) else number)
     return result
 
 
 def number_in(tensor: torch.Tensor, kind: type) -> Any:
     """`int(tensor)` or `float(tensor)`, without that limit. For code in which the function mode is on."""
-    number = tensor.item()
+    number = (tensor.long() if tensor.dtype == torch.bool else tensor).item()
     return (
         kind(number) if type(number) in (bool, int, float) else math.trunc(number) if kind is int else as_float(number)
     )
@@ -117,12 +129,8 @@ def to_list(operators: Operators, _: Any, args: Any, __: Any) -> Any:
     if tensor.dim() == 0:
         return operators.call("item", tensor)
     if tensor.dim() == 1 and tape.plan.has_symbolic_sizes and tensor.dtype != torch.bool and not tensor.is_complex():
-        with Unrecorded():
-            values = tensor.tolist()
-        variable = tape.emit("aten::tolist", [tape.traced(tensor).variable], tape.new_variable())
         if tape.has_open_result():
-            return Rows(tape, variable, values)
-        tape.block.pop()
+            return rows_of(tape, operators.call("clone", tensor))
     count = shape_of(tape, tensor)[0]
     count = count.pinned("count") if is_live(count) else count
     return [to_list(operators, None, [operators.call("select", tensor, 0, index)], None) for index in range(count)]

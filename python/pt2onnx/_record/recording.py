@@ -160,7 +160,7 @@ class Recorder:
             tape.name_state(tensor, self.names[id(tensor)])
         with state.installed(self.state, lambda name, leaf: self._state_leaf(tape, name, leaf)):
             initial = {name: leaf for slot in self.state for name, leaf in slot.leaves(slot.now())}
-            with interception, self.scripts.followed(), patches.following(self._paths):
+            with interception, self.scripts.followed(), patches.following(self.plan, self._paths):
                 with functions.operators.tripwire, functions:
                     result = self._forward(tape, example)
         with Unrecorded():

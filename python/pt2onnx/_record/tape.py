@@ -18,7 +18,7 @@ import torch
 from pt2onnx._capture.journal import Journal
 from pt2onnx._capture.snapshot import Snapshot
 from pt2onnx._capture.weights import is_hollow
-from pt2onnx._record.plan import Plan, Site, Unfollowable
+from pt2onnx._record.plan import Plan, Replan, Site, Unfollowable
 from pt2onnx._record.program import COPY, GUARD, Call, Constant, Place, Program, Statement, Type, Variable
 from pt2onnx._tensors import dtype_name
 
@@ -26,7 +26,9 @@ _MOST_STATEMENTS = 2_000_000
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 #: Our own Python that is followed as the model's is.
-_FOLLOWED = os.path.join(_PACKAGE, "_record", "plain_python.py")
+_FOLLOWED = [
+    os.path.join(_PACKAGE, "_record", f"{name}.py") for name in ("plain_python", "dynamic_forms", "transforms")
+]
 #: The files of PyTorch that only pass calls on.
 _PLUMBING = [
     os.path.join(_TORCH, *name.split("/"))
@@ -74,9 +76,16 @@ class _Origins(dict[CodeType, int]):
 
     def __missing__(self, code: CodeType) -> int:
         file = code.co_filename
-        is_ours = (file.startswith(_PACKAGE) and file != _FOLLOWED) or file in _PLUMBING or file.startswith("<frozen")
+        is_ours = (
+            (file.startswith(_PACKAGE) and file not in _FOLLOWED) or file in _PLUMBING or file.startswith("<frozen")
+        )
+        is_ours |= f"{os.sep}numpy{os.sep}" in file  # What it does with a size is best told at the model's own line.
         self[code] = origin = 0 if is_ours else 1 if file.startswith((_TORCH, _PACKAGE)) else 2
         return origin
+
+
+def _place_of(tensor: torch.Tensor) -> Any:
+    return tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()
 
 
 def is_pytorchs(site: Site) -> bool:
@@ -120,6 +129,7 @@ class Tape:
         self.is_random = False
         self.dynamic_axes: dict[Variable, set[int]] = {}  #: Of the inputs and the state, whose other sizes are fixed.
         self.history: list[Any] = []  #: The calls that gradients may go back through.
+        self.merged: dict[int, torch.Tensor] = {}  #: By id: those that stand for several, and so have no one history.
         self._names = names
         self._weight_level = DATA if has_opaque_weights else CONSTANT
         self._tensors: dict[int, Traced] = {}
@@ -135,6 +145,7 @@ class Tape:
     def __exit__(self, *_: object) -> None:
         _current.tape = self.root = None
         self.history.clear()
+        self.merged.clear()
 
     # Places
 
@@ -211,6 +222,12 @@ class Tape:
     def pin(self, operand: Any, value: Any, kind: str = "pin") -> None:
         self.block.append(self.new_guard(operand, value, kind))
 
+    def require_stand_ins(self) -> None:
+        """Starts again, unless the line that is running has them."""
+        if sites := {site._replace(is_in_lambda=False) for site in self.stack()[:1]} - self.plan.replaced:
+            self.plan.replaced |= sites
+            raise Replan
+
     def has_open_result(self) -> bool:
         """Whether the length of a list that is made here, or the rank of a tensor, has been found to vary."""
         return bool(self.plan.open_results) and self.stack() in self.plan.open_results
@@ -282,7 +299,15 @@ class Tape:
     def _adopt(self, tensor: torch.Tensor) -> Traced:
         """A tensor that no recorded operator has made."""
         name = self._names.get(id(tensor), "")
-        if not name and tensor.layout == torch.strided and tensor.numel() and self._shares_memory_with_result(tensor):
+        if (
+            not name
+            and tensor.layout == torch.strided
+            and tensor.numel()
+            and (other := self._sharer(tensor)) is not None
+        ):
+            if _place_of(other) == _place_of(tensor):  # As autograd hands out a result that it has saved.
+                source = self.traced(other)
+                return self.bind(tensor, source.variable, source.level)
             raise Unfollowable(
                 "a tensor shares the memory of a computed one, but was not made by an operator of PyTorch",
                 "use the computed tensor itself, or its detach() or clone()",
@@ -294,12 +319,13 @@ class Tape:
         self.journal.watch(tensor)
         return traced
 
-    def _shares_memory_with_result(self, tensor: torch.Tensor) -> bool:
-        address = tensor.data_ptr()
+    def _sharer(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        """A computed tensor in the same memory, if possible in the very same place."""
+        address, found = tensor.data_ptr(), None
         for traced in list(self._tensors.values()):
             other = None if traced.is_preexisting or not traced.level else traced.reference()
             if other is not None and other.layout == torch.strided and not other.is_nested:
                 storage = other.untyped_storage()
                 if 0 <= address - storage.data_ptr() < storage.nbytes() and not self.journal.watches(other):
-                    return True
-        return False
+                    found = other if found is None or _place_of(other) == _place_of(tensor) else found
+        return found

@@ -24,7 +24,17 @@ const Shape& strides_of(const Tensor& tensor) {
 
 Item is_in_format(const Arguments& a) {
   const std::optional<Ints> order = format_order(a.integer(1, 0), self(a).rank());
-  return !order || is_dense_in(self(a).shape(), strides_of(self(a)), *order);
+  if (!order) return true;
+  const Shape& shape = self(a).shape();
+  const Shape& strides = strides_of(self(a));
+  if (is_dense_in(shape, strides, *order)) return true;
+  // It may still be so at some sizes: the stride of an axis of size 1 does not count.
+  const Shape dense = dense_strides(shape, *order);
+  Scalar fits = true;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    fits = both(fits, either(are_equal(shape[axis], Dim(1)), are_equal(strides[axis], dense[axis])));
+  }
+  return either(fits, are_equal(product(shape), Dim(0)));
 }
 
 DType dtype_of(const Tensor& tensor) {

@@ -215,7 +215,9 @@ class _Fork:
                 sides = [side.changes[key].after if key in side.changes else change.before for side in (taken, other)]
                 merged.changes[key] = change._replace(after=self._merge_holder(merger, change, *sides))
         except UnlikeError:
-            self._widen(to_loop="break" in kinds and self._ending == "continue")
+            self._widen(
+                to_loop=self._ending == "continue" and ("break" in kinds or ("return" in kinds and self._is_in_while()))
+            )
             raise Replan from None
         return merged
 
@@ -225,6 +227,10 @@ class _Fork:
         if self._ending != "continue" or not self._is_in_open_loop():
             raise UnlikeError
         return MAYBE_BREAK, merger.merge(exit_of(a), exit_of(b))
+
+    def _is_in_while(self) -> bool:
+        loop = widening.loop_around(self._sites[0], self._tape.plan)
+        return loop is not None and widening.is_loop_test(loop)
 
     def _is_in_open_loop(self) -> bool:
         loop = widening.loop_around(self._sites[0], self._tape.plan)

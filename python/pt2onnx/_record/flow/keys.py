@@ -6,7 +6,9 @@ from typing import Any
 
 import torch
 
+from pt2onnx._record.counted import Counted
 from pt2onnx._record.numbers import is_live
+from pt2onnx._record.operands import Rows, plain
 from pt2onnx._record.plan import Unfollowable
 from pt2onnx._record.queries import number_in
 from pt2onnx._record.tape import Tape, current_tape
@@ -83,10 +85,34 @@ class _Sequence:
         return item in self._items
 
 
+class _Tensor:
+    """PyTorch would ask a list in the index for its length."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self._tensor = tensor
+
+    def _index(self, index: Any) -> Any:
+        if type(index) is tuple:
+            return tuple(map(self._index, index))
+        is_mask = type(index) is Rows and any(getattr(item, "dtype", None) == torch.bool for item in plain(index))
+        return torch.tensor(index, dtype=None if is_mask else torch.int64) if type(index) in (Rows, Counted) else index
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._tensor[self._index(index)]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._tensor[self._index(index)] = value
+
+    def __contains__(self, item: Any) -> bool:
+        return item in self._tensor
+
+
 def keyed(container: Any) -> Any:
     tape = current_tape()
     if tape is None:
         return container
+    if isinstance(container, torch.Tensor):
+        return _Tensor(container)
     if isinstance(container, dict) and type(container).__getitem__ is dict.__getitem__:
         return _Dict(tape, container)
     if type(container) in (set, frozenset):

@@ -6,6 +6,7 @@ recorded. Each has to come out as the first did, so nothing that Python counts o
 
 from __future__ import annotations
 
+import functools
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,6 +46,7 @@ class Rounds:
     step: Callable[[Any], Any]  #: Runs the round with this index, and gives how it was left.
     test: Callable[[], Any] | None = None  #: 1 or 0, which may be symbolic.
     functions: tuple[Any, ...] = ()  #: The model's code in it.
+    only_returns: bool = False  #: Whether nothing but a `return` ends it.
 
 
 def _goes_on(rounds: Rounds, index: Any, broke: Any) -> Any:
@@ -56,32 +58,31 @@ def _goes_on(rounds: Rounds, index: Any, broke: Any) -> Any:
 
 
 class _Carried:
-    """A value that one round leaves for the next. Tuples and lists are carried part by part."""
+    """A value that one round leaves for the next. Containers are carried part by part."""
 
     def __init__(self, tape: Tape, first: Any, second: Any) -> None:
         self.kind = kind_of(first)
         self.parts: list[_Carried] | None = None
         self.variable: Variable | None = None
         self.fixed = first
+        self._keys: Any = None
         if self.kind is not None and self.kind == kind_of(second):
             self.variable = tape.new_variable()
         elif not are_equal(first, second):
             left, right = self._parts(first), self._parts(second)
-            if type(first) is not type(second) or len(left) != len(right):
-                raise UnlikeError
             self.parts = [_Carried(tape, a, b) for a, b in zip(left, right, strict=True)]
 
-    @staticmethod
-    def _parts(value: Any) -> list[Any]:
-        if not isinstance(value, tuple | list) or type(value) is Rows:
+    def _parts(self, value: Any) -> list[Any]:
+        with Unrecorded():
+            parts = parts_of(value) if type(value) is type(self.fixed) and type(value) is not Rows else None
+        if parts is None or self._keys not in (None, parts.keys):
             raise UnlikeError
-        return list(value)
+        self._keys = parts.keys
+        return list(parts.values)
 
     def assignments(self, value: Any) -> list[tuple[Variable, Any]]:
         if self.parts is not None:
             values = self._parts(value)
-            if len(values) != len(self.parts):
-                raise UnlikeError
             return [pair for part, item in zip(self.parts, values, strict=True) for pair in part.assignments(item)]
         if not (kind_of(value) == self.kind if self.variable else are_equal(value, self.fixed)):
             raise UnlikeError
@@ -89,7 +90,7 @@ class _Carried:
 
     def stand_in(self, tape: Tape, value: Any) -> Any:
         if self.parts is not None:
-            values = [part.stand_in(tape, item) for part, item in zip(self.parts, value, strict=True)]
+            values = [part.stand_in(tape, item) for part, item in zip(self.parts, self._parts(value), strict=True)]
             return parts_of(value).rebuild(values)  # type: ignore[union-attr]
         return variable_for(tape, value, self.variable, DATA) if self.variable else value
 
@@ -123,6 +124,16 @@ class _Loop:
             plan.loops.pop(self._site, None)
             plan.unrolled.add(self._site)
 
+    def _is_seeded(self, path: str) -> bool:
+        return (self._site, path.rpartition(".")[2]) in self._tape.plan.seeded
+
+    def _plan_for_missed(self, name: str) -> None:
+        """A variable that was taken for a round's own is read elsewhere. A round before the loop could not break."""
+        if self._breaks and not self._is_seeded(name):
+            self._tape.plan.seeded.add((self._site, name))
+        else:
+            self._plan_retry()
+
     def _assign(self, pairs: list[tuple[Variable, Any]]) -> None:
         """All at once, since one may be given another's old value."""
         tape = self._tape
@@ -139,7 +150,7 @@ class _Loop:
             set_slot(holder, key, carried.stand_in(self._tape, contents_of(holder)[key]))
         for cell, name in self._local.values():
             set_slot(cell, 0, UNBOUND)
-            self._tape.poisoned[name] = self._plan_retry
+            self._tape.poisoned[name] = functools.partial(self._plan_for_missed, name)
         self._tape.epoch = object()
 
     def _round(self, position: int) -> Any:
@@ -177,12 +188,16 @@ class _Loop:
                     or are_equal(before[key], after[key])
                 ):
                     continue
-                if before[key] is ANYTHING:
+                if before[key] is ANYTHING or (before[key] is UNBOUND and self._is_seeded(path)):
                     set_slot(holder, key, placeholder_for(after[key]))
                     count = -1
                     continue
                 if has_grown(before[key], after[key]) or (type(before[key]), type(after[key])) == (list, Rows):
                     self._open_list(snapshot, before[key])
+                    count = -1
+                    continue
+                if type(before[key]) is type(after[key]) is tuple and has_grown([*before[key]], [*after[key]]):
+                    set_slot(holder, key, self._rows_for([*before[key]]))
                     count = -1
                     continue
                 try:
@@ -193,12 +208,15 @@ class _Loop:
                     self._local[id(holder)] = (holder, path.rpartition(".")[2])
         return count != len(self._carried) + len(self._local)
 
-    def _open_list(self, snapshot: Snapshot, items: list[Any]) -> None:
-        """Puts a list of the program in the place of one that the loop appends to."""
+    def _rows_for(self, items: list[Any]) -> Rows:
         tape = self._tape
         variable = tape.new_variable()
         tape.block.append(tape.copy(Operands(tape).both(items)[0], variable))
-        rows = Rows(tape, variable, plain(items))
+        return Rows(tape, variable, plain(items))
+
+    def _open_list(self, snapshot: Snapshot, items: list[Any]) -> None:
+        """Puts a list of the program in the place of one that the loop appends to."""
+        rows = self._rows_for(items)
         for _, holder, key in list(snapshot.slots()):
             if contents_of(holder)[key] is items:
                 set_slot(holder, key, rows)
@@ -278,7 +296,7 @@ class _Loop:
         self._take_over()
         if self._breaks or rounds.test:
             tape.block.append(Compound("while", self._goes_on, body, tape.position()))
-            return ("return", self._returned[1]) if self._returned[0] else ("", None)
+            return ("return", self._returned[1]) if rounds.only_returns or self._returned[0] else ("", None)
         counter = tape.new_variable()
         tape.emit("operator::add", [counter, first], self._index)
         body.insert(0, tape.block.pop())

@@ -11,7 +11,7 @@ from pt2onnx._capture.snapshot import UNBOUND, Snapshot
 from pt2onnx._capture.trees import map_leaves, parts_of
 from pt2onnx._record.agreement import as_placeholder
 from pt2onnx._record.numbers import is_live
-from pt2onnx._record.operands import Operands, Rows, Unrecorded, plain, stand_in
+from pt2onnx._record.operands import Operands, Rows, Unrecorded, is_kept_apart, plain, stand_in
 from pt2onnx._record.program import Statement
 from pt2onnx._record.tape import Level, Tape
 
@@ -42,7 +42,7 @@ def kind_of(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         with Unrecorded():
             is_plain = value.layout == torch.strided and not value.is_quantized and not value.is_nested
-            return (value.dtype, value.dim(), value.device) if is_plain else None
+            return (value.dtype, value.dim(), value.device) if is_plain and not is_kept_apart(value) else None
     if type(value) is Rows:
         return Rows
     return (
@@ -102,7 +102,10 @@ class Merger:
             self.second.append(self._tape.copy(taken.both(b)[0], variable))
             if is_opened:
                 return Rows(self._tape, variable, plain(a))
-            return variable_for(self._tape, a, variable, max(taken.level, self._level))
+            merged = variable_for(self._tape, a, variable, max(taken.level, self._level))
+            if getattr(b, "requires_grad", False) and torch.is_grad_enabled():
+                self._tape.merged[id(merged)] = merged
+            return merged
         if type(a) is not type(b) or a is UNBOUND or type(a) in _PLAIN:
             raise UnlikeError
         if isinstance(a, slice):

@@ -17,6 +17,9 @@ LOOPS = (ast.For, ast.While)
 _SHOWING = re.compile(
     r"p?print|warnings\.warn|[\w.]*log\w*\.(debug|info|warn(ing)?|error|critical)(_once)?", re.IGNORECASE
 )
+#: Text that is given to such a function, whose result is not used, is taken for its message.
+_CHECKING = re.compile(r"(check|assert|validate|verify|warn)[^.]*$", re.IGNORECASE)
+_MAKING_CONTIGUOUS = re.compile(r"if not (\S+)\.is_contiguous\(\):\s+\1 = \1\.contiguous\(\)")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -57,6 +60,7 @@ def path_to(tree: ast.Module, line: int) -> list[Any]:
     while True:
         children = (child for name in _BLOCKS for child in getattr(node, name, ()) if covers(child, line))
         is_in_header = isinstance(node, (ast.If, *LOOPS)) and any(covers(part, line) for part in header_of(node))
+        is_in_header |= isinstance(node, ast.match_case) and node.pattern.lineno == line
         node = None if is_in_header else next(children, None)
         if node is None:
             return path
@@ -158,10 +162,37 @@ def is_caught(stack: tuple[Site, ...]) -> bool:
     return False
 
 
+def _only_names_a_complaint(site: Site) -> bool:
+    """Whether the line puts text into a variable that nothing but complaints read."""
+    whole = path_to(tree_of(site.file), site.line)
+    path = within_function(whole)
+    if not path or not isinstance(path[-1], ast.Assign) or not isinstance(path[-1].targets[-1], ast.Name):
+        return False
+    name, value = path[-1].targets[-1].id, path[-1].value
+    nodes = list(ast.walk(next(node for node in reversed(whole) if isinstance(node, ast.FunctionDef))))
+    complaints = [node for node in nodes if isinstance(node, ast.Raise) or _only_shows(node)]
+    complaints += [node.msg for node in nodes if isinstance(node, ast.Assert) and node.msg]
+    shown = {id(part) for node in complaints for part in ast.walk(node)}
+    reads = [
+        node for node in nodes if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
+    ]
+    is_local = not any(isinstance(node, ast.Global | ast.Nonlocal) and name in node.names for node in nodes)
+    is_text = isinstance(value, ast.JoinedStr) and len(path[-1].targets) == 1
+    return is_text and is_local and all(id(node) in shown for node in reads)
+
+
+def only_makes_contiguous(stack: tuple[Site, ...]) -> bool:
+    """Whether the line asks for a layout only to complain, or to call `contiguous`."""
+    path = statements_at(stack[0]) if stack else []
+    return bool(path) and (_only_complains(path[-1]) or _MAKING_CONTIGUOUS.fullmatch(ast.unparse(path[-1])) is not None)
+
+
 def is_needless(stack: tuple[Site, ...], *, is_text: bool) -> bool:
     """Whether a guard there decides nothing but whether, or how, the model complains."""
     for site in stack if is_text else stack[:1]:
         path = [] if site.is_in_lambda and not is_text else statements_at(site)
+        if is_text and path and _CHECKING.search(_callee_of(path[-1])):
+            return True
         if path and _only_complains(path[-1]):
             return is_text or not is_caught(stack)
-    return False
+    return is_text and bool(stack) and _only_names_a_complaint(stack[0])

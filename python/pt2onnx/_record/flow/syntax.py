@@ -166,7 +166,9 @@ class Rewriter:
             if not path:
                 continue
             if site in plan.replaced:
-                self._replaced[id(path[-1])] = (path[-1], site)
+                beside = [n for n in ast.walk(path[0]) if isinstance(n, ast.stmt) and n.lineno == site.line]
+                for node in (path[-1], *(node for node in beside if not isinstance(node, source.FUNCTIONS))):
+                    self._replaced[id(node)] = (node, site)
             if site in plan.loops and isinstance(path[-1], source.LOOPS):
                 self._loops[id(path[-1])] = site
             if site in plan.regions and site.is_in_lambda:
@@ -264,7 +266,8 @@ class Rewriter:
             call = _runtime("for_loop", loop.iter, _load(REGION), site)
         else:
             closure, kinds = self._closure(loop.body, names)
-            call = _runtime("while_loop", _lambda(loop.test), _load(REGION), site)
+            only_returns = isinstance(loop.test, ast.Constant) and "return" in kinds and "break" not in kinds
+            call = _runtime("while_loop", _lambda(loop.test), _load(REGION), site, only_returns)
         return _placed([closure, *self._dispatch(call, kinds & {"return"})], loop)
 
 

@@ -1,0 +1,1 @@
+"""Gradients that the model takes in its forward pass."""
