@@ -1,30 +1,13 @@
 #include "graph/approximate.h"
 
 #include <cmath>
-#include <numbers>
-#include <vector>
 
 namespace pt2onnx {
-namespace {
-
-/// The Chebyshev series of the interpolant, up to its last term that is not below `tolerance`.
-std::vector<double> chebyshev_series(long double (*function)(long double), double tolerance) {
-  constexpr int kPoints = 96;
-  std::vector<long double> sums(kPoints);
-  for (int point = 0; point < kPoints; ++point) {
-    const long double angle = std::numbers::pi_v<long double> * (point + 0.5L) / kPoints;
-    const long double value = function(std::cos(angle));
-    for (int k = 0; k < kPoints; ++k) sums[k] += value * std::cos(k * angle) * (k == 0 ? 1 : 2) / kPoints;
-  }
-  while (sums.size() > 2 && std::abs(sums.back()) < tolerance) sums.pop_back();
-  return {sums.begin(), sums.end()};
-}
-
-}  // namespace
 
 // Clenshaw's recurrence.
-Value approximate(Value t, long double (*function)(long double t)) {
-  const std::vector<double> series = chebyshev_series(function, t.dtype() == DType::kFloat64 ? 0x1p-53 : 0x1p-24);
+Value approximate(Value t, std::span<const double> series) {
+  const double tolerance = t.dtype() == DType::kFloat64 ? 0x1p-53 : 0x1p-24;
+  while (series.size() > 2 && std::abs(series.back()) < tolerance) series = series.first(series.size() - 1);
   const Value twice = t * 2;
   Value previous = Scalar(0).as(t.dtype());
   Value current = Scalar(series.back()).as(t.dtype());
@@ -34,6 +17,11 @@ Value approximate(Value t, long double (*function)(long double t)) {
     current = next;
   }
   return t * current + (series[0] - previous);
+}
+
+Value approximate_on_half_line(Value x, std::span<const double> series) {
+  constexpr int kMiddle = 4;  // The x that goes to t = 0.
+  return approximate(1 - (2 * kMiddle) / (x + kMiddle), series);
 }
 
 }  // namespace pt2onnx

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "graph/approximate.h"
+#include "graph/series.h"
 #include "legalize/rules/rules.h"
 
 namespace pt2onnx {
@@ -60,16 +61,10 @@ Value inverse_dft_as_forward(const Node& node) {
 
 constexpr double kErfIsOneFrom = 6;
 
-/// `erf(x) / x`, with x^2 spread over [-1, 1].
-long double erf_over_x(long double t) {
-  const long double x = kErfIsOneFrom * std::sqrt((t + 1) / 2);
-  return std::erf(x) / x;
-}
-
 }  // namespace
 
 Value float64_erf(Value x) {
-  const Value near = x * approximate(x * x * (2 / (kErfIsOneFrom * kErfIsOneFrom)) - 1, erf_over_x);
+  const Value near = x * approximate(x * x * (2 / (kErfIsOneFrom * kErfIsOneFrom)) - 1, series::kErfOverX);
   return where(op::Abs(x) > kErfIsOneFrom, op::Sign(x), minimum(maximum(near, -1), 1));
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/approximate.h"
+#include "graph/series.h"
 #include "lower/lowering.h"
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
@@ -12,22 +13,9 @@ namespace {
 
 using std::numbers::sqrt2;
 
-/// `(1 + 2x) erfcx(x)`, which stays near 1.
-long double levelled_erfcx(long double x) {
-  constexpr long double kAsymptoticFrom = 20;
-  if (x < kAsymptoticFrom) return (1 + 2 * x) * std::exp(x * x) * std::erfc(x);
-  long double sum = 0;
-  long double term = 1;
-  for (int k = 1; k <= 16; ++k) {
-    sum += term;
-    term *= -(2 * k - 1) / (2 * x * x);
-  }
-  return (1 + 2 * x) * sum * std::numbers::inv_sqrtpi_v<long double> / x;
-}
-
 /// `erfcx(|x|)`.
 Value scaled_tail(Value x) {
-  return approximate_on_half_line<levelled_erfcx, 4>(op::Abs(x)) * 0.5 / (op::Abs(x) + 0.5);
+  return approximate_on_half_line(op::Abs(x), series::kLevelledErfcx) * 0.5 / (op::Abs(x) + 0.5);
 }
 
 /// Unlike `1 - erf(x)`, it keeps its precision for large x.
@@ -51,37 +39,11 @@ constexpr double kOffset = 3;
 constexpr double kLogCentre = 3.86;  // With the radius, it spans w from 0 to beyond that of the least float64.
 constexpr double kLogRadius = 2.77;
 
-/// `erf(y) / y` as a function of `u = y^2`, which goes on smoothly below 0.
-long double erf_ratio(long double u) {
-  if (u >= 1) return std::erf(std::sqrt(u)) / std::sqrt(u);
-  long double sum = 0;
-  long double term = 2 * std::numbers::inv_sqrtpi_v<long double>;
-  for (int k = 0; k < 30; ++k) {
-    sum += term / (2 * k + 1);
-    term *= -u / (k + 1);
-  }
-  return sum;
-}
-
-/// The w of `x = erf(y)`, as a function of `u = y^2`. Its slope is between 1 and 4 / pi.
-long double w_of(long double u) {
-  if (u < 1) return -std::log1p(-u * erf_ratio(u) * erf_ratio(u));
-  const long double y = std::sqrt(u);
-  return u - std::log(levelled_erfcx(y) / (1 + 2 * y) * (1 + std::erf(y)));
-}
-
-long double levelled_erfinv(long double t) {
-  const long double w = std::exp(kLogCentre + kLogRadius * t) - kOffset;
-  long double u = w;
-  for (int step = 0; step < 40; ++step) u -= w_of(u) - w;
-  return 1 / (erf_ratio(u) * std::sqrt(w + kOffset));
-}
-
 /// `erfinv(x)`, given also `1 - x^2` without cancellation.
 Value inverse_erf(Value x, Value complement) {
   const Value shifted = kOffset - op::Log(complement);
   const Value t = minimum((op::Log(shifted) - kLogCentre) / kLogRadius, 1);
-  return x * op::Sqrt(shifted) * approximate(t, levelled_erfinv);
+  return x * op::Sqrt(shifted) * approximate(t, series::kLevelledErfinv);
 }
 
 Value erfinv(Value x) { return inverse_erf(x, (1 - x) * (1 + x)); }
