@@ -20,6 +20,7 @@ else()
 endif()
 if(MINGW)
   add_compile_options(-Wa,-mbig-obj)
+  set(CMAKE_CXX_ARCHIVE_FINISH "")  # `ar` has made the index, and `ranlib` would take as long again.
   # Nothing to install beside the program, and as deep a stack as Linux gives.
   add_link_options(-static LINKER:--stack,8388608)
 endif()

@@ -81,7 +81,7 @@ function(use_source_libraries)
     if(${name})
       string(REPLACE ";" "\\;" value "${${name}}")
       string(APPEND options ";-D${name}=${value}")
-      if(NOT name STREQUAL CMAKE_TOOLCHAIN_FILE)  # Its path differs between checkouts.
+      if(NOT name STREQUAL "CMAKE_TOOLCHAIN_FILE")  # Its path differs between checkouts.
         string(APPEND recipe " ${${name}}")
       endif()
     endif()

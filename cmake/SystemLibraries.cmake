@@ -2,7 +2,7 @@
 
 # What is missing is an error if the system's libraries were asked for, and otherwise leaves `has_all` off.
 macro(expect found name package)
-  if(PT2ONNX_LIBRARIES STREQUAL system)
+  if(PT2ONNX_LIBRARIES STREQUAL "system")
     require("${found}" ${name} ${package})
   elseif("${found}" MATCHES "^$|NOTFOUND$")
     message(STATUS "The system lacks ${name} (${package})")
@@ -40,8 +40,8 @@ function(find_system_libraries result)
   find_package(Protobuf QUIET)
   expect("${Protobuf_PROTOC_EXECUTABLE}" protoc protobuf-compiler)
   # From version 22 on, which calls itself 4.22, it also needs Abseil.
-  if(PT2ONNX_LIBRARIES STREQUAL auto
-     AND (Protobuf_VERSION VERSION_GREATER_EQUAL 4 OR CMAKE_CROSSCOMPILING OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux))
+  if(PT2ONNX_LIBRARIES STREQUAL "auto"
+     AND (Protobuf_VERSION VERSION_GREATER_EQUAL 4 OR CMAKE_CROSSCOMPILING OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux"))
     set(has_all OFF)
   endif()
 

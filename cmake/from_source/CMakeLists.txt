@@ -45,6 +45,13 @@ if(NOT OPTIMIZE)
   target_compile_options(operators PRIVATE -O0)
 endif()
 
+# A cross compiler's file system tells this name from windows.h.
+if(MINGW AND NOT CMAKE_HOST_WIN32)
+  file(WRITE "${CMAKE_BINARY_DIR}/spellings/Windows.h" "#include <windows.h>\n")
+  set_source_files_properties("${ONNX_PACKAGE_DIR}/checker.cc" TARGET_DIRECTORY onnx
+                              PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_BINARY_DIR}/spellings")
+endif()
+
 # The older C library of Windows lacks this, which the parser calls only for a number outside the range of floats.
 include(CheckSymbolExists)
 check_symbol_exists(_strtof_l stdlib.h HAS_STRTOF_L)

@@ -21,16 +21,20 @@
 namespace pt2onnx {
 namespace {
 
-thread_local std::jmp_buf* way_out = nullptr;
+struct Place {
+  std::jmp_buf registers;
+};
+
+thread_local Place* way_out = nullptr;
 thread_local const char* failed_condition = "";
 thread_local const char* failed_function = "";
 
 }  // namespace
 
 void contained(FunctionRef<void()> work) {
-  std::jmp_buf here;
-  const Temporarily<std::jmp_buf*> entered(way_out, &here);
-  if (PT2ONNX_MARK(here) != 0) {
+  Place here;
+  const Temporarily<Place*> entered(way_out, &here);
+  if (PT2ONNX_MARK(here.registers) != 0) {
     throw Error(kInternalError, "the assertion `{}` failed in {}", failed_condition, failed_function);
   }
   work();
@@ -39,7 +43,7 @@ void contained(FunctionRef<void()> work) {
 extern "C" [[noreturn]] void pt2onnx_assertion_failed(const char* function, const char* condition) {
   failed_condition = condition != nullptr ? condition : "";
   failed_function = function != nullptr ? function : "";
-  if (way_out != nullptr) std::longjmp(*way_out, 1);
+  if (way_out != nullptr) std::longjmp(way_out->registers, 1);
   std::fprintf(stderr, "the assertion `%s` failed in %s\n", failed_condition, failed_function);
   std::abort();
 }

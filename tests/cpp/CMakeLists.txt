@@ -1,5 +1,5 @@
 # One executable, `test_<folder>`, for each folder here. Sources directly in this folder are shared by all of them.
-if(PT2ONNX_LIBRARIES STREQUAL source)
+if(PT2ONNX_LIBRARIES STREQUAL "source")
   # For another system or standard library, GoogleTest too has to be compiled. Debian's package has its sources.
   find_path(GTest_SOURCE_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest NO_CMAKE_FIND_ROOT_PATH)
   require("${GTest_SOURCE_DIR}" GoogleTest libgtest-dev)

@@ -94,11 +94,12 @@ size_t File::write_at(int64_t offset, std::span<const std::byte> bytes) const {
 }
 
 void File::reserve(int64_t size) const {
+  constexpr DWORD kQuotaExceeded = 1295;  // MinGW-w64 10 lacks ERROR_DISK_QUOTA_EXCEEDED.
   FILE_END_OF_FILE_INFO end{};
   end.EndOfFile.QuadPart = size;
   if (SetFileInformationByHandle(handle_of(handle_), FileEndOfFileInfo, &end, sizeof end)) return;
   const DWORD error = GetLastError();
-  if (error == ERROR_DISK_FULL || error == ERROR_DISK_QUOTA_EXCEEDED || error == ERROR_FILE_TOO_LARGE) {
+  if (error == ERROR_DISK_FULL || error == kQuotaExceeded || error == ERROR_FILE_TOO_LARGE) {
     throw_last_error(error);
   }
 }

@@ -27,7 +27,7 @@ TEST(Files, EverySampleIsRead) {
   for (const auto& entry : std::filesystem::recursive_directory_iterator("tests/archives")) {
     const std::filesystem::path& path = entry.path();
     if (!path.parent_path().filename().string().starts_with("torch-") || path.extension() == ".npz") continue;
-    EXPECT_EQ(failure_reading(path), "no error") << path;
+    EXPECT_EQ(failure_reading(path.string()), "no error") << path;
     ++count;
   }
   EXPECT_GT(count, 100);
