@@ -52,7 +52,7 @@ InputSpec spec_of(const Input& input) {
 class Compiled {
  public:
   Compiled(Source& source, const ConvertOptions& options, const Extras& extras) : files_read_(files_read(options)) {
-    files_read_.insert(files_read_.end(), extras.files_read.begin(), extras.files_read.end());
+    for (const std::filesystem::path& path : extras.files_read) files_read_.push_back(path.string());
     report = to_json(reporting([&](Report& result) {
       CompileOptions resolved = resolve(options);
       for (const Input& input : extras.inputs) resolved.interpret.inputs.push_back(spec_of(input));

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <sstream>
 
 #include "graph/graph.h"
 #include "onnx/schemas.h"
+#include "support/from_text.h"
 #include "support/nearest.h"
 #include "target/profile.h"
 
@@ -58,7 +58,7 @@ FormTest read_test(const std::string& op_type, const std::string& text) {
   FormTest test{.relation = text[at], .word = text.substr(value_at)};
   read_subject(std::string_view(text).substr(0, at), test);
   const char* const last = test.word.data() + test.word.size();
-  bool is_valid = std::from_chars(test.word.data(), last, test.number).ptr == last;
+  bool is_valid = from_text(test.word.data(), last, test.number).ptr == last;
   const bool is_equality = test.relation == '=' || test.relation == '!';
   if (test.subject == Subject::kAttribute) {
     require_attribute(op_type, test.attribute);
