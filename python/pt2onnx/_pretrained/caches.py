@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 import transformers
-from transformers import cache_utils, masking_utils
+from transformers import cache_utils
 
-from pt2onnx._capture.context import attribute_set, replaced
+from pt2onnx._capture.context import attribute_set
 from pt2onnx._pretrained.graphs import BATCH, Tensors
 from pt2onnx._record.numbers import is_live
 
@@ -50,15 +50,6 @@ def next_state(slots: list[Slot], outputs: Tensors) -> Tensors:
     return {slot.input: outputs[slot.output] for slot in slots}
 
 
-def _recurrent_mask(config: Any, inputs_embeds: torch.Tensor, attention_mask: Any, *_: Any, **__: Any) -> Any:
-    """Ones where transformers gives None, as it does for a single token. That would part the whole model in two."""
-    if attention_mask is None or attention_mask.dim() != 2:
-        return None
-    count = inputs_embeds.shape[1]
-    new = attention_mask.narrow(1, attention_mask.shape[1] - count, count)
-    return new.masked_fill(torch.full((), count) == 1, 1)
-
-
 @contextlib.contextmanager
 def whole_history() -> Iterator[None]:
     """Sliding layers keep all keys, as runtimes expect, and their masks hide the old ones. No length is special."""
@@ -72,7 +63,6 @@ def whole_history() -> Iterator[None]:
         attribute_set(sliding, "get_seq_length", length),
         attribute_set(sliding, "update", full.update),
         attribute_set(sliding, "get_mask_sizes", full.get_mask_sizes),
-        replaced(masking_utils.create_recurrent_attention_mask, _recurrent_mask),
     ):
         yield
 

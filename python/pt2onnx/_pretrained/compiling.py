@@ -21,6 +21,7 @@ from pt2onnx._job import Job, Request
 from pt2onnx._lowerings.registry import Lowerings
 from pt2onnx._pretrained.graphs import Graph, Shape, Tensors
 from pt2onnx._pretrained.keywords import checked_options
+from pt2onnx._pretrained.masks import masks_for_all_sizes
 from pt2onnx._pretrained.problems import summary
 from pt2onnx._quantize.samples import unfit
 from pt2onnx._record import capture
@@ -39,7 +40,8 @@ class _Call(torch.nn.Module):
         self.function, self.names = graph.function, list(graph.example)
 
     def forward(self, inputs: list[torch.Tensor]) -> Tensors:
-        return self.function(dict(zip(self.names, inputs, strict=True)))
+        with masks_for_all_sizes():
+            return self.function(dict(zip(self.names, inputs, strict=True)))
 
 
 def _named(shape: Shape) -> dict[int, str]:
@@ -125,18 +127,20 @@ class GraphCompiler:
         return compiler.calibrated(record, calls) if (calls := self._calls(graph)) else record()
 
     def compile(self, graph: Graph) -> Conversion:
-        try:
-            return self._compile(graph)
-        except ConversionError as error:
-            if graph.fallback is None:
-                raise
-            first = next(item for item in error.diagnostics if item.severity == "error")
-            place = f" ({os.path.basename(first.file)}:{first.line})" if first.file else ""
+        failures: list[ConversionError] = []
+        warning = None
+        while True:
             try:
-                with self._running:
-                    simpler, warning = graph.fallback(first.message + place)
-                conversion = self._compile(simpler)
-            except ConversionError:
-                raise error from None
-        warn(warning)
+                conversion = self._compile(graph)
+                break
+            except ConversionError as error:
+                failures.append(error)
+            if graph.fallback is None:
+                raise failures[0]
+            first = next(item for item in failures[-1].diagnostics if item.severity == "error")
+            place = f" ({os.path.basename(first.file)}:{first.line})" if first.file else ""
+            with self._running:
+                graph, warning = graph.fallback(first.message + place)
+        if warning:
+            warn(warning)
         return conversion

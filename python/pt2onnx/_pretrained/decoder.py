@@ -32,6 +32,7 @@ class _Convention:
     first_position: int | None  #: None if it takes no positions.
     masks_past: bool  #: Whether the mask covers the past too.
     has_cache: bool
+    text_type: int | None = None  #: What `token_type_ids` has for plain text, if it takes them.
 
 
 class _Abilities(NamedTuple):
@@ -43,8 +44,8 @@ class _Abilities(NamedTuple):
 class Conversation:
     """Drives a decoder's graph as a user's loop does."""
 
-    def __init__(self, run: Runner, slots: list[Slot], batch: int) -> None:
-        self._run, self._slots = run, slots
+    def __init__(self, run: Runner, slots: list[Slot], batch: int, text_type: int | None = None) -> None:
+        self._run, self._slots, self._text_type = run, slots, text_type or 0
         self._state = caches.empty_state(slots, batch)
         self._mask = torch.zeros(batch, 0, dtype=torch.int64)
 
@@ -54,11 +55,12 @@ class Conversation:
         whole = torch.cat([self._mask, new], 1)
         positions = (whole.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :].contiguous()
         name = "input_ids" if tokens.dim() == 2 else "inputs_embeds"
-        return {name: tokens.contiguous(), "attention_mask": whole, "position_ids": positions, **self._state}
+        given = {name: tokens.contiguous(), "attention_mask": whole, "position_ids": positions}
+        return {**given, "token_type_ids": torch.full_like(positions, self._text_type), **self._state}
 
-    def say(self, tokens: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+    def say(self, tokens: torch.Tensor, mask: torch.Tensor | None = None, **more: torch.Tensor) -> torch.Tensor:
         """Gives the last position's logits."""
-        inputs = self.inputs(tokens, mask)
+        inputs = self.inputs(tokens, mask) | more
         outputs = self._run(inputs)
         self._mask, self._state = inputs["attention_mask"], caches.next_state(self._slots, outputs)
         return outputs["logits"][:, -1]
@@ -106,6 +108,9 @@ class Decoder:
         shape: list[int | str] = [BATCH, PAST, *sample.shape[2:]]
         return [Slot([], f"past_{self._tokens}", f"present_{self._tokens}", shape, sample.dtype)]
 
+    def conversation(self, run: Runner, batch: int) -> Conversation:
+        return Conversation(run, self.slots, batch, self._convention.text_type)
+
     # The graph
 
     def _step(self, inputs: Tensors) -> Tensors:
@@ -130,6 +135,8 @@ class Decoder:
             arguments["position_ids"] = (
                 positions + convention.first_position if convention.first_position else positions
             )
+        if convention.text_type is not None:
+            arguments["token_type_ids"] = inputs["token_type_ids"]
         with caches.whole_history():
             pick = None if self._all_logits else last_unmasked(new_mask)
             logits, result = call_picking(self._model, pick, **arguments)
@@ -152,16 +159,17 @@ class Decoder:
         if any(PAST not in slot.shape for slot in slots):  # Recurrences have code of their own for one token.
             sizes[:2] = sizes[1], sizes[0]
         example = self._example(*sizes[0])
-        shapes: dict[str, Any] = {self._tokens: [BATCH, LENGTH], "position_ids": [BATCH, LENGTH]}
+        shapes: dict[str, Any] = {name: [BATCH, LENGTH] for name in (self._tokens, "position_ids", "token_type_ids")}
         shapes |= {"attention_mask": [BATCH, TOTAL], **{slot.input: slot.shape for slot in slots}}
         grown = {slot.output: [{BATCH: BATCH, PAST: TOTAL}.get(str(size)) for size in slot.shape] for slot in slots}
         empty = {size for slot in slots for size in slot.shape if isinstance(size, str)} - {BATCH}
         graph = Graph(name, self._step, example, shapes, grown, frozenset(empty))
         graph.more_examples = lambda: [self._example(*other) for other in sizes[1:]]
         graph.calls = lambda item: [
-            Conversation(self._step, slots, 1).inputs(self._embed(ids)) for ids in self._samples.pieces(item)
+            self.conversation(self._step, 1).inputs(self._embed(ids)) for ids in self._samples.pieces(item)
         ]
-        graph.fallback = functools.partial(self._without_cache, name) if self._convention.has_cache else None
+        if self._convention.has_cache and self._convention.text_type is None:
+            graph.fallback = functools.partial(self._without_cache, name)
         return graph
 
     def _without_cache(self, name: str, reason: str) -> tuple[Graph, Diagnostic]:
@@ -170,12 +178,14 @@ class Decoder:
         return self._graph(name), _no_cache(f"the cache cannot be exported: {reason}")
 
     def _example(self, batch: int, past: int, count: int) -> Tensors:
-        conversation = Conversation(in_pytorch(self._model, self._step), self.slots, batch)
+        conversation = self.conversation(in_pytorch(self._model, self._step), batch)
         if past:
             conversation.say(self._embed(self._samples.ids(batch, past)))
         example = conversation.inputs(self._embed(self._samples.ids(batch, count)))
         if self._convention.first_position is None or not self._convention.has_cache:
             del example["position_ids"]
+        if self._convention.text_type is None:
+            del example["token_type_ids"]
         return example
 
     # Finding out how the model wants to be called
@@ -195,7 +205,7 @@ class Decoder:
         return layout
 
     def _try(self, ids: torch.Tensor, expected: torch.Tensor) -> _Abilities:
-        conversation = Conversation(in_pytorch(self._model, self._step), self.slots, 2)
+        conversation = self.conversation(in_pytorch(self._model, self._step), 2)
         batch, mask = left_padded(ids, _PADDING)
         plain, padded = [False] * len(_TURNS), []
         try:
@@ -216,13 +226,18 @@ class Decoder:
         except Exception as error:
             raise unsupported_task(f"the model does not run on `input_ids` alone: {summary(error)}") from error
         self._abilities = _Abilities(True, True, True)
-        firsts: list[int | None] = [None]
-        if "position_ids" in inspect.signature(self._model.forward).parameters:
+        firsts: list[int | None] = [None, 0]  # It may pass them on without naming them.
+        parameters = inspect.signature(self._model.forward).parameters
+        # Beside images, types say which tokens see each other in both directions.
+        types = [0, 1] if self._tokens == "inputs_embeds" and "token_type_ids" in parameters else [None]
+        if "position_ids" in parameters:
             firsts = [0, (getattr(self._samples.text_config, "pad_token_id", None) or 0) + 1, None]
-        for has_cache in (True, False) if self._layout else (False,):
+        for has_cache in [True] * bool(self._layout) + [False] * (types == [None]):
             found: dict[_Convention, _Abilities] = {}
-            for first, masks_past in itertools.product(firsts, (True, False) if has_cache else (True,)):
-                self._convention = _Convention(first, masks_past, has_cache)
+            for first, masks_past, text_type in itertools.product(
+                firsts, (True, False) if has_cache else (True,), types
+            ):
+                self._convention = _Convention(first, masks_past, has_cache, text_type)
                 found[self._convention] = self._try(ids, expected)
                 if all(found[self._convention]):
                     break
@@ -235,7 +250,7 @@ class Decoder:
 
     def trial(self, runners: Mapping[str, Runner]) -> Trial:
         run, prompt = runners[self.graphs[0].name], self._samples.prompt()
-        conversation, ids, rows = Conversation(run, self.slots, 1), prompt, list[torch.Tensor]()
+        conversation, ids, rows = self.conversation(run, 1), prompt, list[torch.Tensor]()
         for _ in range(self._samples.room_after(prompt, NEW_TOKENS)):
             rows.append(conversation.say(ids[:, -1:] if rows else ids))
             ids = torch.cat([ids, rows[-1].argmax(-1, keepdim=True)], 1)
@@ -243,7 +258,7 @@ class Decoder:
                 break
         actual, length = {"logits": torch.cat(rows)}, prompt.shape[1]
         if self._abilities.ignores_padding:
-            actual["logits of a padded batch"] = Conversation(run, self.slots, 2).say(*left_padded(prompt, _PADDING))
+            actual["logits of a padded batch"] = self.conversation(run, 2).say(*left_padded(prompt, _PADDING))
 
         def expected(model: Any) -> Tensors:
             logits = model(ids[:, :-1], use_cache=False, return_dict=True).logits[0]

@@ -13,7 +13,7 @@ import torch
 
 from pt2onnx._capture import context
 from pt2onnx._capture.captured import Conversion
-from pt2onnx._capture.weights import hollow
+from pt2onnx._capture.weights import is_hollow
 from pt2onnx._errors import bad_argument
 from pt2onnx._pretrained import check, folder, loading, settings
 from pt2onnx._pretrained.calibration import calibration_items
@@ -98,7 +98,7 @@ def make_package(request: Request, announce: Callable[[str], object] = lambda _:
         announce(f"{request.name}: {type(model).__name__}, {model.num_parameters():,} parameters, {task.name}")
         with folder.staged(output) as stage:
             reports, paths = {}, {}
-            imitation = Imitation() if hollow else contextlib.nullcontext()
+            imitation = Imitation() if any(map(is_hollow, model.parameters())) else contextlib.nullcontext()
             with imitation:
                 exportable = _exportable(source, task, model, samples, request.all_logits)
             compiler = GraphCompiler(model, request.keywords, imitation, calibration)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -74,7 +75,7 @@ def is_close(actual: torch.Tensor, expected: torch.Tensor) -> bool:
 
 
 def with_fixed_sizes(graph: Graph, reason: str) -> tuple[Graph, Diagnostic]:
-    sizes = ", ".join(f"{name}{list(tensor.shape)}" for name, tensor in graph.example.items())
-    message = f"the model takes several sizes, but `{graph.name}` only those of {sizes}"
-    message += ", in a batch of any size" * bool(graph.shapes)
-    return graph, Diagnostic("warning", "fixed-sizes", message, f"with dynamic sizes, {reason}")
+    name, tensor = next(iter(graph.example.items()))
+    sizes = [given or size for given, size in itertools.zip_longest(graph.shapes.get(name, ()), tensor.shape)]
+    message = f"`{graph.name}` takes only {name}[{','.join(map(str, sizes))}], though the model takes other sizes too"
+    return graph, Diagnostic("warning", "fixed-sizes", message, f"with those dynamic, {reason}")

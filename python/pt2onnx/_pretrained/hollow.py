@@ -18,9 +18,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from pt2onnx._capture.weights import hollow, is_hollow
 from pt2onnx._errors import unsupported
 from pt2onnx._pretrained.unread import Unread
-from pt2onnx._record.tape import current_tape
+from pt2onnx._record.tape import DATA, current_tape
 
 _RANK, _SEEDS = 8, 4093
+_ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default
+_LONG, _KEPT_KEYS = 512, 16
 
 
 def hollowed(source: Unread) -> torch.Tensor:
@@ -49,6 +51,14 @@ def _tensors(values: Any) -> Iterator[torch.Tensor]:
             yield from _tensors(value)
 
 
+def _is_long_and_unmasked(query: torch.Tensor, *rest: Any, attn_mask: Any = None, **_: Any) -> bool:
+    """Attention over a whole recording would be most of what is left, so it sees only some keys."""
+    tape = current_tape()
+    traced = tape.find(query) if tape else None
+    is_data = traced is None or traced.level is DATA
+    return query.shape[2] > _LONG and attn_mask is None and not any(rest[3:]) and is_data
+
+
 class Imitation(TorchDispatchMode):
     """An operator that has no imitation, such as the sum with a table of positions, gets the true weight."""
 
@@ -68,6 +78,8 @@ class Imitation(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if func is _ATTENTION and _is_long_and_unmasked(*args, **kwargs):
+            return func(args[0], args[1][:, :, :_KEPT_KEYS], args[2][:, :, :_KEPT_KEYS], *args[3:], **kwargs)
         weights = (
             [] if func.is_view else [tensor for tensor in _tensors((*args, *kwargs.values())) if is_hollow(tensor)]
         )

@@ -75,6 +75,14 @@ class Source:
             advice = "check the spelling; for a private model, run `hf auth login` or set HF_TOKEN"
             raise unavailable(f"there is no folder `{name}`, and the hub shows no such model", advice) from error
         except Exception as error:  # The hub's client passes on those of its HTTP library.
+            responses = (getattr(item, "response", None) for item in (error, error.__cause__))
+            status = next((response.status_code for response in responses if response is not None), None)
+            if status in (401, 403, 404):  # A mirror does not say which of the above it is.
+                what = f"`{name}`" + f" at `{self._revision}`" * bool(self._revision)
+                advice = "check the spelling; for a private or gated model, run `hf auth login` or set HF_TOKEN"
+                raise unavailable(
+                    f"the hub has no model {what}, or denies it to you (HTTP {status})", advice
+                ) from error
             advice = "run this again with the hub in reach: what has been downloaded is kept"
             raise unavailable(
                 f"`{name}` is not wholly in the cache, and cannot be fetched: {summary(error)}", advice

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from pt2onnx._errors import Error
-from pt2onnx._pretrained.decoder import NEW_TOKENS, Conversation, Decoder
+from pt2onnx._pretrained import caches
+from pt2onnx._pretrained.decoder import NEW_TOKENS, Decoder
 from pt2onnx._pretrained.graphs import (
     BATCH,
     LENGTH,
@@ -49,14 +50,14 @@ class VisionLanguage:
         if not agrees:
             raise unsupported_task(
                 "the model does more with an image than to put its features in the places of tokens",
-                "it may give them positions or a mask of their own; --task text-generation leaves images out",
+                "it may give them positions of their own; --task text-generation leaves images out",
             )
 
     def _embed(self, inputs: Tensors) -> Tensors:
         return {"inputs_embeds": self._model.get_input_embeddings()(inputs["input_ids"])}
 
     def _see(self, inputs: Tensors) -> Tensors:
-        """The features come in groups of one length, one for each image or tile."""
+        """A row for each token of each image."""
         parameters = inspect.signature(self._model.get_image_features).parameters
         result = self._model.get_image_features(**{name: x for name, x in inputs.items() if name in parameters})
         features = getattr(result, "pooler_output", result)
@@ -85,8 +86,11 @@ class VisionLanguage:
         except (ValueError, RuntimeError):
             pixels = pixels.unsqueeze(1)  # Several images for each text.
             count = len(self._see({"pixel_values": pixels})["image_features"])
-        ids = torch.cat([samples.ids(1, 2), torch.full((1, count), self._image_token), samples.ids(1, 3)], 1)
-        return {"input_ids": ids, "pixel_values": pixels}
+        ids = torch.cat([samples.ids(1, 2), torch.full((1, count), self._image_token), samples.ids(1, 1)], 1)
+        question = {"input_ids": ids, "pixel_values": pixels}
+        if "token_type_ids" in self._decoder.graphs[0].example:
+            question["token_type_ids"] = (ids == self._image_token).long()
+        return question
 
     def _vision_graph(self) -> Graph:
         """A leading axis is dynamic if the model takes twice as much there."""
@@ -102,16 +106,14 @@ class VisionLanguage:
                 alike = []
             for name, shape in shapes.items():
                 shape.append(label if name in alike else None)
-        named: Mapping[str, Shape] = shapes
-        outputs = {"image_features": ["num_image_tokens"]}
-        return Graph(
-            _VISION,
-            self._see,
-            example,
-            named,
-            outputs,
-            fallback=functools.partial(with_fixed_sizes, Graph(_VISION, self._see, example, {})),
-        )
+        graph = Graph(_VISION, self._see, example, {})
+        for fixed in reversed(range(len(shapes["pixel_values"]))):  # Should it not convert, one more axis is fixed.
+            named: dict[str, Shape] = {name: [*[None] * fixed, *shape[fixed:]] for name, shape in shapes.items()}
+            fallback = functools.partial(with_fixed_sizes, graph)
+            graph = Graph(
+                _VISION, self._see, example, named, {"image_features": ["num_image_tokens"]}, fallback=fallback
+            )
+        return graph
 
     def trial(self, runners: Mapping[str, Runner], count: int = NEW_TOKENS) -> Trial:
         question, samples = self._question, self._samples
@@ -119,23 +121,22 @@ class VisionLanguage:
         length = ids.shape[1]
         embeddings = runners[_EMBEDDING]({"input_ids": ids})["inputs_embeds"].clone()
         embeddings[ids == self._image_token] = runners[_VISION](question)["image_features"]
-        conversation = Conversation(runners[_DECODER], self._decoder.slots, 1)
+        conversation = self._decoder.conversation(runners[_DECODER], 1)
+        types = {name: value for name, value in question.items() if name == "token_type_ids"}
         for _ in range(samples.room_after(ids, count)):
-            rows.append(conversation.say(embeddings))
+            rows.append(conversation.say(embeddings, None, **({} if rows else types)))
             token = rows[-1].index_fill(1, torch.tensor(self._image_token), -torch.inf).argmax(-1, keepdim=True)
             ids, embeddings = torch.cat([ids, token], 1), runners[_EMBEDDING]({"input_ids": token})["inputs_embeds"]
             if samples.is_end(int(token)):
                 break
 
         def expected(model: Any) -> Tensors:
-            # The mask goes on with ones, and any other mark of each token with zeros.
-            grown = {
-                name: torch.nn.functional.pad(x, (0, len(rows) - 1), value=int(name == "attention_mask"))
-                for name, x in question.items()
-                if x.shape == (1, length)
-            }
-            result = model(**question | grown | {"input_ids": ids[:, :-1]}, use_cache=False, return_dict=True)
-            return {"logits": result.logits[0, length - 1 :]}
+            results = [model(**question, use_cache=True, return_dict=True)]
+            for end in range(length + 1, ids.shape[1]):
+                keyword, cache = caches.cache_in(results[-1])
+                step = {"input_ids": ids[:, end - 1 : end], "attention_mask": torch.ones_like(ids[:, :end])}
+                results.append(model(**step, **{keyword: cache}, use_cache=True, return_dict=True))
+            return {"logits": torch.cat([result.logits[:, -1] for result in results])}
 
         inputs = f"an image, a question and {len(rows)} new tokens"
         return Trial({"logits": torch.cat(rows)}, expected, inputs, samples.decoded(ids[0, length:]))

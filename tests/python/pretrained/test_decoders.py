@@ -39,6 +39,8 @@ def sweep(*values):
         ("roberta", {"is_decoder": True}),  # Its positions do not start at 0.
         ("bloom", {}),  # It takes none.
         sweep("qwen3_next", HYBRID),
+        sweep("whisper", {}),  # It takes positions without naming them.
+        sweep("falcon_h1", {"mamba_d_ssm": 32, "mamba_n_heads": 4, "mamba_d_head": 8, "mamba_chunk_size": 4}),
         *(
             sweep(kind, {})
             for kind in "gemma2 gemma3_text gpt_neox gptj opt phi3 qwen3 qwen3_moe falcon gpt_oss".split()

@@ -2,6 +2,7 @@
 
 import fnmatch
 import shutil
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
@@ -49,3 +50,14 @@ def test_the_hubs_errors_are_explained(kind, message, package, monkeypatch):
     with pytest.raises(pt2onnx.BadInputError, match=rf"\[model-unavailable\].*{message}"):
         pt2onnx.export_pretrained("someone/model", package, revision="v2")
     assert not package.exists()
+
+
+def test_a_mirror_that_only_gives_a_status(package, monkeypatch):
+    def download(*_, **__):
+        cause = OSError()
+        cause.response = SimpleNamespace(status_code=403)
+        raise errors.LocalEntryNotFoundError("") from cause
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    with pytest.raises(pt2onnx.BadInputError, match=r"has no model `someone/model`.*HTTP 403"):
+        pt2onnx.export_pretrained("someone/model", package)

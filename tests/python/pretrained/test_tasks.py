@@ -213,3 +213,33 @@ def test_images_and_text(model_folder, package):
     embeddings[ids == 3] = torch.from_numpy(run(session_of(package, "vision_encoder"), {"pixel_values": pixels})[0])
     actual = converse(session_of(package, "decoder_model_merged"), embeddings, (38, 1, 1))
     assert_close(actual, model(input_ids=ids, pixel_values=pixels).logits[:, 37:])
+
+
+@pytest.mark.sweep
+def test_an_image_in_any_number_of_tiles(model_folder, package):
+    vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, **IMAGES}
+    config = transformers.Idefics3Config(
+        vision_config=vision, text_config=tiny_config("llama"), image_token_id=3, pad_token_id=0
+    )
+    model = saved(model_folder, "ForImageTextToText", config)
+    pt2onnx.export_pretrained(model_folder, package)
+    pixels = torch.randn(1, 3, 3, 32, 32)
+    (features,) = run(session_of(package, "vision_encoder"), {"pixel_values": pixels})
+    assert_close(features, torch.cat(model.get_image_features(pixels).pooler_output))
+
+
+@pytest.mark.sweep
+def test_an_image_whose_tokens_all_see_each_other(model_folder, package):
+    parts = {"vision_config": tiny_config("siglip_vision_model", **IMAGES), "text_config": tiny_config("gemma3_text")}
+    config = transformers.Gemma3Config(**parts, image_token_index=3, mm_tokens_per_image=4)
+    model = saved(model_folder, "ForImageTextToText", config)
+    pt2onnx.export_pretrained(model_folder, package, verify=True)
+    ids, pixels = torch.tensor([[9, 3, 3, 3, 3, 20, 21]]), torch.randn(1, 3, 32, 32)
+    given = {"input_ids": ids, "attention_mask": torch.ones_like(ids), "token_type_ids": (ids == 3).long()}
+    given |= {"position_ids": torch.arange(7)[None], "pixel_values": pixels}
+    expected = model(**given).logits[:, -1:]
+
+    given["inputs_embeds"] = torch.from_numpy(run(session_of(package, "embed_tokens"), given)[0])
+    given["inputs_embeds"][ids == 3] = torch.from_numpy(run(session_of(package, "vision_encoder"), given)[0])
+    decoder = session_of(package, "decoder_model_merged")
+    assert_close(run(decoder, given | empty_state(decoder, 1))[0], expected)
