@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from pt2onnx._record import constructors, indexing, queries
+from pt2onnx._record import constructors, indexing, packed_int4, queries
 from pt2onnx._record.binding import Binding, Overload, bind, overload_of
 from pt2onnx._record.gradients import chain
 from pt2onnx._record.operands import Unrecorded, pinned
@@ -197,6 +197,8 @@ def _handler_of(function: Any) -> Handler:
         qualified: str = packet._qualified_op_name
         if qualified.startswith("profiler::"):
             return queries.answer
+        if qualified == "aten::_weight_int4pack_mm_for_cpu" and hasattr(torch.ops.torchao, "dequantize_affine"):
+            return packed_int4.multiply
         if "prepack" in qualified or "unpack" in qualified.partition("quantized::")[2]:
             return _pack
         return _overload if is_one else _by_name(qualified, is_method=False)

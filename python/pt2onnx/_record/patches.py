@@ -14,8 +14,9 @@ import torch
 
 from pt2onnx._capture.context import attribute_set, replaced
 from pt2onnx._record import numbers, plain_python, transforms
-from pt2onnx._record.operands import Rows, Unrecorded
+from pt2onnx._record.operands import Rows, Unrecorded, plain
 from pt2onnx._record.plan import Plan, Unfollowable
+from pt2onnx._record.queries import TOLD_SIZES
 from pt2onnx._record.tape import current_tape
 
 _length = len
@@ -96,6 +97,20 @@ def _in_module(paths: dict[int, str]) -> Callable[..., Any]:
     return call
 
 
+def _wrapping(make: Callable[..., Any]) -> Callable[..., Any]:
+    """A tensor that only wraps others is told its sizes, and gives them back as they were told."""
+
+    def call(kind: Any, *args: Any, **kwargs: Any) -> Any:
+        if not args or "strides" in kwargs or len(args) > 1:
+            return make(kind, *args, **kwargs)
+        wrapper = make(kind, [plain(size) for size in args[0]], **kwargs)
+        if any(isinstance(size, numbers.Size) for size in args[0]):
+            setattr(wrapper, TOLD_SIZES, args[0])
+        return wrapper
+
+    return call
+
+
 def _unfollowable(name: str) -> Callable[..., Any]:
     def refuse(*_: Any, **__: Any) -> Any:
         raise Unfollowable(f"the recorder cannot follow `{name}`")
@@ -129,6 +144,7 @@ def following(plan: Plan, paths: dict[int, str]) -> Iterator[None]:
         (tensor, "__iter__", _iterate(tensor.__iter__)),
         (tensor, "as_subclass", _aliasing(tensor.as_subclass, 0)),
         (tensor, "_make_subclass", staticmethod(_aliasing(tensor._make_subclass, 1))),
+        (tensor, "_make_wrapper_subclass", staticmethod(_wrapping(tensor._make_wrapper_subclass))),
         (encoder, "forward", functools.partialmethod(plain_python.encode, encoder.forward)),
         (torch, "sym_max", functools.partial(numbers.extreme, "max")),
         (torch, "sym_min", functools.partial(numbers.extreme, "min")),

@@ -13,12 +13,17 @@ from pt2onnx._record.operands import Operands, Unrecorded, pinned, plain, rows_o
 from pt2onnx._record.operators import Operators, is_wrapper
 from pt2onnx._record.tape import SIZES, Level, Tape
 
+#: The attribute in which a wrapper keeps the symbolic sizes that it was made with.
+TOLD_SIZES = "_pt2onnx_sizes"
+
 
 def _level(tape: Tape, tensor: torch.Tensor) -> Level:
     return Level.CONSTANT if is_wrapper(tensor) else tape.level_of(tensor, tape.traced(tensor))
 
 
 def shape_of(tape: Tape, tensor: torch.Tensor) -> Any:
+    if told := vars(tensor).get(TOLD_SIZES):
+        return told
     traced = tape.find(tensor)
     if traced is None or tensor.is_nested:
         return tensor.shape

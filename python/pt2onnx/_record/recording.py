@@ -64,6 +64,9 @@ class Recorder:
         self.names = {key: name for key, (name, _) in self.snapshot.tensors.items()}
         self._paths = {id(module): path for path, module in model.named_modules()}
         self.names |= {id(tensor): name for name, tensor in (*model.named_buffers(), *model.named_parameters())}
+        for name, tensor in model.named_parameters():  # Such as the integers and the scales of a quantized weight.
+            parts = getattr(tensor, "__tensor_flatten__", lambda: ((), None))()[0]
+            self.names |= {id(getattr(tensor, part)): f"{name}.{part}" for part in parts}
         self._input_names = list(itertools.compress(example.leaf_names(), is_input))
         self._rewriting = Rewriting(runtime)
 
