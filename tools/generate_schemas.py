@@ -11,7 +11,7 @@ NAMESPACES = {"aten", "prim", "prims", "quantized", "quantized_decomposed", "tor
 #: Importing these registers further operators.
 EXTENSIONS = ["torchvision", "torch.ao.quantization.fx._decomposed"]
 #: Lines that are kept as they are: of libraries that we do not depend on, and of PyTorch releases that had XNNPACK.
-FOREIGN_NAMESPACES = ("transformers::", "prepacked::")
+FOREIGN_NAMESPACES = ("transformers::", "torchao::", "prepacked::")
 TRAINING_ONLY = re.compile(r"backward|_jvp|::_test_|::_fused_(adam|sgd|adagrad)|::_amp_|MKLDNN")
 OTHER_TYPES = re.compile(r"\b(Dict|RRef|Future|Await)\(|\.\.\.")
 

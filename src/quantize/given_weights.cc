@@ -1,4 +1,5 @@
-// Weights that torchao has quantized arrive as a DequantizeLinear with a row for each block.
+// Weights that torchao has quantized arrive as a DequantizeLinear with a row for each block, or as integers whose
+// product is scaled afterwards.
 
 #include <map>
 #include <unordered_map>
@@ -21,8 +22,12 @@ bool fits_4_bits(const Constant& integers) {
 }
 
 QuantizedMatrix matrix_given_for(const WeightedLayer& layer) {
-  const Node& source = *given_integers(layer.weight);
   const int64_t height = layer.rows.sizes()[0], length = layer.rows.sizes()[1];
+  if (layer.row_scales) {
+    const Constant& scales = *layer.row_scales.constant();
+    return given_matrix({.block = length}, layer.rows, expanded(reshaped(scales, {scales.numel(), 1}), {height, 1}));
+  }
+  const Node& source = *given_integers(layer.weight);
   const int64_t block = source.input(0).size(1).value();
   const auto by_block = [&](Value list) { return reshaped(*list.constant(), {height, length / block}); };
   const Constant zeros = by_block(source.input(2));
@@ -50,10 +55,12 @@ std::optional<QuantizedMatrix> in_packed_blocks(const QuantizedMatrix& matrix) {
 /// None if the DequantizeLinear is as good as it stands.
 std::optional<StoredMatrix> stored_form(const WeightedLayer& layer, const Profile& target) {
   using enum StoredMatrix::Form;
+  const bool is_cast = layer.weight.dtype() == DType::kInt8;
+  if (is_cast && (!layer.row_scales || layer.is_shared)) return std::nullopt;
   QuantizedMatrix matrix = matrix_given_for(layer);
   const bool is_lookup = layer.kind == WeightedLayer::Kind::kLookup;
   const DType dtype = layer.dtype() == DType::kFloat16 && matrix.grid.bits == 4 ? DType::kFloat16 : DType::kFloat32;
-  const std::string& name = given_integers(layer.weight)->input(0).data().name;
+  const std::string& name = (is_cast ? layer.weight : given_integers(layer.weight)->input(0)).data().name;
   if (target.domains.contains(kMicrosoftDomain) && !(is_lookup && matrix.zeros)) {
     if (std::optional<QuantizedMatrix> cut = in_packed_blocks(matrix)) return StoredMatrix(*cut, name, kPacked, dtype);
   }
@@ -71,8 +78,9 @@ std::optional<StoredMatrix> stored_form(const WeightedLayer& layer, const Profil
 
 void pack_given_weights(const Profile& target) {
   Graph& graph = Builder::current().graph();
-  if (!graph.any_node([](const Node& node) { return node.op == Op::kDequantizeLinear; })) return;
+  if (!graph.any_node([](const Node& node) { return node.weight && node.weight->dtype() == DType::kInt8; })) return;
   const std::vector<WeightedLayer> layers = find_layers_with_given_integers(graph);
+  if (layers.empty()) return;
   std::unordered_map<const Node*, const WeightedLayer*> by_last;
   for (const WeightedLayer& layer : layers) by_last[layer.last] = &layer;
   std::map<std::pair<WeightedLayer::Key, bool>, std::optional<StoredMatrix>> matrices;

@@ -30,6 +30,12 @@ std::optional<WeightedLayer> layer_of(Stored as, WeightedLayer::Kind kind, const
     if (swap != nullptr) is_transposed ^= swap->get_ints("perm") != Ints{0, 1};
     if (swap == nullptr && producer(weight, Op::kCast) == nullptr) break;
   }
+  if (as == Stored::kIntegers && kind == WeightedLayer::Kind::kProduct && weight.dtype() == DType::kInt8) {
+    const Constant* integers = weight.constant();
+    if (integers == nullptr || integers->numel() == 0 || node.input(2) || weight == node.input(1)) return std::nullopt;
+    return WeightedLayer{kind,   &node,         &node,
+                         weight, is_transposed, is_transposed ? transposed(*integers, {1, 0}) : *integers};
+  }
   if (as == Stored::kIntegers) {
     const Node* source = is_convolution || is_transposed ? nullptr : given_integers(weight);
     if (source == nullptr) return std::nullopt;
@@ -72,14 +78,24 @@ void absorb_bias(WeightedLayer& layer, const Node& addition, Value addend) {
   layer.bias = addend;
 }
 
+void absorb_scales(WeightedLayer& layer, const Node& scaling, Value factor) {
+  const bool fits =
+      factor.constant() != nullptr && (factor.shape() == Shape{layer.rows.sizes()[0]} || factor.numel() == 1);
+  if (!fits || layer.weight.dtype() != DType::kInt8 || layer.node->output().data().uses != 1) return;
+  if (scaling.scope != layer.node->scope || scaling.output().rank() != layer.node->output().rank()) return;
+  layer.last = &scaling;
+  layer.row_scales = factor;
+}
+
 std::vector<WeightedLayer> find_layers(Graph& graph, Stored as) {
   std::vector<WeightedLayer> layers;
   std::unordered_map<const Node*, size_t> products;
   std::map<WeightedLayer::Key, int> kinds, users;
   for (const Node* node : schedule(graph)) {
-    for (size_t i = 0; i < 2 && node->op == Op::kAdd; ++i) {
+    for (size_t i = 0; i < 2 && (node->op == Op::kAdd || node->op == Op::kMul); ++i) {
       const auto product = products.find(&node->input(i).node());
-      if (product != products.end()) absorb_bias(layers[product->second], *node, node->input(1 - i));
+      if (product == products.end()) continue;
+      (node->op == Op::kAdd ? absorb_bias : absorb_scales)(layers[product->second], *node, node->input(1 - i));
     }
     std::optional<WeightedLayer> layer = as_layer(*node, as);
     if (!layer) continue;

@@ -20,6 +20,7 @@ struct WeightedLayer {
   bool is_transposed;
   Constant rows;  // [N, K]: a row for each output, or for each entry of a table.
   Value bias = {};
+  Value row_scales = {};   // If the weight is int8, what its product is multiplied by. `last` is then that Mul.
   bool is_tied = false;    // Whether both a product and a lookup have this key.
   bool is_shared = false;  // Whether any other layer has it.
 
@@ -41,7 +42,8 @@ struct WeightedLayer {
 
 /// In the order of the graph's schedule.
 std::vector<WeightedLayer> find_weighted_layers(Graph& graph);
-/// Products and lookups whose weights are `given_integers`. Their `rows` are those integers.
+/// Products and lookups whose weights are `given_integers`, or int8 that is merely cast. Their `rows` are those
+/// integers.
 std::vector<WeightedLayer> find_layers_with_given_integers(Graph& graph);
 
 /// The DequantizeLinear of a matrix that torchao has quantized. Each of its rows is a block of a row of the matrix.

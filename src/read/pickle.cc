@@ -274,7 +274,7 @@ class Unpickler {
   void instantiate() {
     pop();
     const std::string& name = pop_callable();
-    if (!is_script_class(name)) damaged("a pickle makes an object of `{}`", name);
+    if (!is_data_class(name)) damaged("a pickle makes an object of `{}`", name);
     push_copied({.kind = Kind::kObject, .text = name, .items = {make_data({.kind = Kind::kDict})}});
   }
 

@@ -121,6 +121,9 @@ Data rebuild_quantized(const DataPtr& arguments) {
 
 /// `(function, type, arguments, attributes)`: a tensor with Python attributes, such as `nn.Buffer` sets.
 Data rebuild_with_attributes(const DataPtr& arguments) {
+  if (item_of(arguments, 0)->text == kWrapperTensor) {
+    return {.kind = Kind::kObject, .text = std::string(kWrapperTensor), .items = {item_of(arguments, 3)}};
+  }
   return call_pickled_name(item_of(arguments, 0)->text, item_of(arguments, 2));
 }
 
@@ -166,6 +169,8 @@ const std::map<std::string_view, Maker>& makers() {
       {"torch._utils._rebuild_tensor", rebuild_tensor},
       {"torch._utils._rebuild_tensor_v2", rebuild_tensor},
       {"torch._utils._rebuild_tensor_v3", rebuild_tensor_with_dtype},
+      {kWrapperTensor, refuse_call},
+      {"torch.serialization._get_layout", first_argument},
       {"torch.device", first_argument},
       {"torch.jit._pickle.build_boollist", first_argument},
       {"torch.jit._pickle.build_doublelist", first_argument},
@@ -188,12 +193,16 @@ Maker maker_named(const std::string& name) {
 
 Data resolve_pickled_name(const std::string& name) {
   if (const auto number = number_named(name)) return {.kind = Kind::kInt, .integer = *number};
-  if (!is_script_class(name)) maker_named(name);
+  // Integers of 1 to 7 bits, which only describe what a wrapper's tensors hold.
+  const bool is_short_integer = name.size() > 1 && name.back() >= '1' && name.back() <= '7' &&
+                                (name.substr(0, name.size() - 1) == "torch.int" || name.substr(0, name.size() - 1) == "torch.uint");
+  if (is_short_integer) return {.kind = Kind::kString, .text = name};
+  if (!is_data_class(name)) maker_named(name);
   return {.kind = Kind::kObject, .text = name, .items = {none_data()}};
 }
 
 Data call_pickled_name(const std::string& name, const DataPtr& arguments) {
-  if (is_script_class(name)) return {.kind = Kind::kEnum, .text = name, .items = {arguments}};
+  if (is_data_class(name)) return {.kind = Kind::kEnum, .text = name, .items = {arguments}};
   return maker_named(name)(arguments);
 }
 

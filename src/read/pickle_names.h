@@ -10,6 +10,12 @@ namespace pt2onnx {
 
 inline bool is_script_class(std::string_view name) { return name.starts_with("__torch__."); }
 
+/// Their instances are read as plain data. torchao's describe its quantized tensors, which the graph takes apart.
+inline bool is_data_class(std::string_view name) { return is_script_class(name) || name.starts_with("torchao."); }
+
+/// A tensor that only wraps others is a kObject of this class, whose one item is the dict of its attributes.
+inline constexpr std::string_view kWrapperTensor = "torch._utils._rebuild_wrapper_subclass";
+
 /// A dtype, storage class or quantization scheme is its c10 number; a function or class is a kObject with its name.
 /// Refuses a name that is not on the list.
 Data resolve_pickled_name(const std::string& name);

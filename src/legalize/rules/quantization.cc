@@ -143,6 +143,10 @@ Value with_unsigned_weights(const Node& node) {
 
 Value integer_matmul_with_unsigned_weights(const Node& node) {
   const Value x = node.input(0);
+  // There is no vector kernel for signed activations.
+  if (x.dtype() == DType::kInt8 && x.constant() == nullptr && producer(x, Op::kQuantizeLinear) == nullptr) {
+    return redo(node, {as_unsigned(x), node.input(1), as_unsigned(node.input(2)), node.input(3)});
+  }
   if (x.dtype() != DType::kUInt8 || !may_saturate(node.input(1), bounds_of(x).high)) return {};
   return redo(node, {x, as_unsigned(node.input(1)), node.input(2), as_unsigned(node.input(3))});
 }

@@ -3,6 +3,7 @@
 namespace pt2onnx {
 
 void register_quantized(Registry& r) {
+  register_affine_quantization(r);
   register_decomposed_quantization(r);
   register_dynamic_quantization(r);
   register_packed_weights(r);

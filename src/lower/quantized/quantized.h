@@ -7,6 +7,7 @@ namespace pt2onnx {
 /// Quantized models, as QuantizeLinear and DequantizeLinear around float operators.
 void register_quantized(Registry& r);
 
+void register_affine_quantization(Registry& r);
 void register_decomposed_quantization(Registry& r);
 void register_dynamic_quantization(Registry& r);
 void register_packed_weights(Registry& r);

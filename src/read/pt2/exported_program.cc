@@ -5,6 +5,7 @@
 
 #include "read/archive.h"
 #include "read/limits.h"
+#include "read/pickle_names.h"
 #include "read/pt2/graph_reader.h"
 #include "read/pt2/guards.h"
 #include "read/pt2/pytree.h"
@@ -79,6 +80,7 @@ class SignatureReader {
       damaged("its signature does not match its graph");
     }
     for (size_t i = 0; i < inputs.size(); ++i) add_input(input_specs[i].choice(), inputs[i]);
+    for (size_t i = 0; !wrappers_.empty() && i < main.body.size(); ++i) unwrap(main.body[i].value);
     ExportedGraph result;
     std::vector<Expr> results;
     for (size_t i = 0; i < output_specs.size(); ++i) {
@@ -135,12 +137,38 @@ class SignatureReader {
   void add_weight(Expr input, std::string_view name) {
     const auto found = weights_.find(name);
     if (found == weights_.end() || input.kind != Expr::Kind::kVariable) damaged("its weight `{}` is missing", name);
+    if (found->second->kind == Data::Kind::kObject && found->second->text == kWrapperTensor) {
+      wrappers_[input.variable] = {std::string(name), found->second->items.at(0)};
+      return;
+    }
     SavedTensor tensor = tensor_of(found->second);
     check_against_record(tensor, graph_.function().variables[input.variable].recorded.get(), name);
     tensor.name = graph_.function().variables[input.variable].attribute = name;
     Data data = *found->second;
     data.tensor = std::make_shared<const SavedTensor>(std::move(tensor));
     assignments_.push_back({.targets = {std::move(input)}, .value = {.literal = make_data(std::move(data))}});
+  }
+
+  /// The graph asks a weight that wraps others for its parts, and each becomes a weight of its own.
+  void unwrap(Expr& call) {
+    for (const Expr& operand : call.operands) {
+      const auto found = operand.kind == Expr::Kind::kVariable ? wrappers_.find(operand.variable) : wrappers_.end();
+      if (found == wrappers_.end()) continue;
+      const auto& [name, attributes] = found->second;
+      if (!call.name.starts_with("export::access_subclass_inner_tensor") || !call.operands.back().literal) {
+        throw Error(kUnsupportedUse, "the weight `{}` is of a tensor subclass, which the graph uses whole", name)
+            .help("save program.run_decompositions({{}}) instead");
+      }
+      const std::string& part = string_of(call.operands.back().literal);
+      for (size_t i = 0; attributes->kind == Data::Kind::kDict && i + 1 < attributes->items.size(); i += 2) {
+        if (string_of(attributes->items[i]) != part) continue;
+        SavedTensor tensor = tensor_of(attributes->items[i + 1]);
+        tensor.name = fmt::format("{}.{}", name, part);
+        call = {.literal = make_data(tensor_data(std::move(tensor)))};
+        return;
+      }
+      damaged("its weight `{}` has no part `{}`", name, part);
+    }
   }
 
   static void check_against_record(const SavedTensor& tensor, const RecordedType* record, std::string_view name) {
@@ -179,6 +207,7 @@ class SignatureReader {
   size_t user_outputs_ = 0;
   std::map<std::string, std::string, std::less<>> parameter_names_;  // By the graph's name for the input.
   std::vector<Statement> assignments_;
+  std::map<int32_t, std::pair<std::string, DataPtr>> wrappers_;  // By variable: the name and the attributes.
 };
 
 /// Versions spell "no bound" as null, as an infinity, or as a number next to the extreme.
