@@ -96,7 +96,10 @@ class _GraphWalk:
             for position, value in enumerate(node.args)
         ]
         inputs += [{"name": name, "arg": self._argument(value)} for name, value in node.kwargs.items()]
-        result = self._values[node] = self._declare(node.name, node.meta.get("val"))
+        is_untyped = "val" not in node.meta and node.users  # A pass over the graph has added it.
+        result = self._values[node] = (
+            {"as_name": node.name} if is_untyped else self._declare(node.name, node.meta.get("val"))
+        )
         metadata = {"stack_trace": node.meta.get("stack_trace")}
         if modules := node.meta.get("nn_module_stack"):
             path = next(reversed(modules.values()))[0]

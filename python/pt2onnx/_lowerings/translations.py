@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from pt2onnx import _core
-from pt2onnx._errors import bad_argument
+from pt2onnx._errors import Diagnostic, bad_argument, warn
 from pt2onnx._lowerings import calls
 from pt2onnx._lowerings.registry import Lowerings
 from pt2onnx._tensors import dtype_name, dtype_named
@@ -121,6 +121,10 @@ def add_translations(table: TranslationTable, lowerings: Lowerings) -> None:
             name = f"{operator._schema.name}.{operator._overloadname}"
         elif isinstance(operator, torch._ops.OpOverloadPacket):
             name = operator._qualified_op_name
+        elif getattr(operator, "__module__", None) in ("_operator", "math"):
+            message = f"the translation of `{operator.__name__}` is not used: arithmetic on sizes is always Python's"
+            warn(Diagnostic("warning", "unused-option", message))
+            continue
         else:
             raise bad_argument(f"the keys of `custom_translation_table` have to be from torch.ops, not {operator!r}")
         lowerings.add_for_this_call(name, functools.partial(_lower, functions[0]))

@@ -1,5 +1,7 @@
 """Calls that `torch.onnx.export` takes, and the program that it returns."""
 
+import operator
+
 import onnx
 import pytest
 import torch
@@ -107,3 +109,17 @@ def test_a_capture_prints_nothing_and_leaves_nothing(way, capfd):
 
     exported(model := Model(), randn(3), **way)
     assert model.tables == {} and capfd.readouterr() == ("", "")
+
+
+def test_a_translation_of_arithmetic_on_sizes_is_not_needed():
+    table = {operator.floordiv: lambda a, b: a}
+    with pytest.warns(pt2onnx.ConversionWarning, match="floordiv"):
+        agrees(lambda x: x[: len(x) // 2], randn(4), randn(7), axes=[{0: "n"}], custom_translation_table=table)
+
+
+def test_a_node_that_a_pass_has_added():
+    program = torch.export.export(as_module(lambda x: x.relu() + 1), (x := randn(3),))
+    relu = next(node for node in program.graph.nodes if node.op == "call_function")
+    with program.graph.inserting_before(relu):
+        relu.args = (program.graph.call_function(torch.ops.aten.neg.default, relu.args),)
+    assert_same(pt2onnx.export(program)(x), (-x).relu() + 1)
