@@ -25,6 +25,7 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
       {"pack-weights", [](O o) { pack_given_weights(o.target); }},
       {"fuse", [](O o) { fuse_for_microsoft(o.target); }, fuses},
       {"special-values", [](O o) { keep_special_values(o.target); }},
+      {"ragged-products", [](O) { even_out_ragged_products(); }, options.target.shapes != ShapeSupport::kAny},
       {"narrow-float64", [](O o) { narrow_float64(o.target); }, options.target.absent_dtypes.contains(DType::kFloat64)},
       {"place-checks", [](O) { place_checks(); }},
       {"fit-checks", [](O o) { fit_checks(o.target); }, options.target.checks != CheckForm::kGather},

@@ -20,6 +20,9 @@ void keep_special_values(const Profile& profile);
 /// For a target without float64: steps between float32 values are done in float32, unless a result hangs on the digits.
 void narrow_float64(const Profile& target);
 
+/// For a target whose sizes cannot depend on data: computes a mixture of experts at fixed sizes.
+void even_out_ragged_products();
+
 /// Gives the checks the form that stops the target, or refuses them if none does. It follows `place_checks`.
 void fit_checks(const Profile& target);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "graph/algebra.h"
 #include "graph/builder.h"
@@ -96,10 +97,26 @@ void hold_to_dtypes(const Node& node, const Profile& target) {
   }
 }
 
-bool depends_on_data(const Shape& shape) {
-  const std::vector<const DimAtom*> symbols = symbols_in(shape);
-  return std::any_of(symbols.begin(), symbols.end(), [](const DimAtom* symbol) { return symbol->name.empty(); });
-}
+/// Finds the nodes whose results have sizes that the values of tensors decide. It sees nodes in their order.
+class DataDependence {
+ public:
+  bool sizes_by_data(const Node& node) {
+    const auto is_data = [&](Value value) { return value && data_.contains(&value.node()); };
+    const bool is_input = node.op == Op::kInput && node.output().contents() == nullptr;
+    if (is_input || !node.blocks.empty() || (node.op != Op::kShape && std::any_of(node.inputs.begin(), node.inputs.end(), is_data))) data_.insert(&node);
+    bool has_new_symbol = false;
+    for (const Value output : node.outputs) {
+      if (!output || output.data().uses == 0 || output.is_sequence()) continue;
+      for (const DimAtom* symbol : symbols_in(output.shape())) has_new_symbol |= symbol->name.empty() && seen_.insert(symbol).second;
+    }
+    const bool first_gives_sizes = node.inputs.size() == 1 || node.op == Op::kRange || !node.blocks.empty();
+    return has_new_symbol && !node.inputs.empty() && std::any_of(node.inputs.begin() + (first_gives_sizes ? 0 : 1), node.inputs.end(), is_data);
+  }
+
+ private:
+  std::unordered_set<const Node*> data_;
+  std::unordered_set<const DimAtom*> seen_;
+};
 
 /// Only the first node is named: those after it inherit its sizes.
 void hold_to_shapes(const std::vector<Node*>& nodes, const Profile& target) {
@@ -109,9 +126,9 @@ void hold_to_shapes(const std::vector<Node*>& nodes, const Profile& target) {
                 input.type())
         .help("leave out the dynamic axes, or pin them with --input");
   }
-  const auto varies = [](Value output) { return output && output.data().uses > 0 && depends_on_data(output.shape()); };
+  DataDependence dependence;
   for (const Node* node : nodes) {
-    if (node->op == Op::kInput || std::none_of(node->outputs.begin(), node->outputs.end(), varies)) continue;
+    if (!dependence.sizes_by_data(*node)) continue;
     return report_at(*node, Error(kTargetLimit, "{} cannot run a result whose size depends on the data", target.name)
                                 .help("--stop-after leaves the end of a model to other code"));
   }

@@ -17,6 +17,7 @@ Rulebook all_rules() {
   register_float64_rules(rules);
   register_function_rules(rules);
   register_indexing_rules(rules);
+  register_integer_rules(rules);
   register_matrix_rules(rules);
   register_normalization_rules(rules);
   register_quantization_rules(rules);

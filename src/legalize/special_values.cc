@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <algorithm>
 
 #include "graph/algebra.h"
 #include "graph/builder.h"
@@ -75,6 +76,21 @@ Values exact_extremum(const Node& node) {
   return {minimum(unchecked(node, node.inputs).front(), bound_or_nan(node, node.input(1)))};
 }
 
+Values exact_or_infinite_extremum(const Node& node) {
+  const Value x = node.input(0);
+  const Scalar start = node.op == Op::kReduceMax ? lowest(x.dtype()) : highest(x.dtype());
+  const Value others = op::ReduceSum(cast(not_equal(x, start), DType::kFloat32), node.input(1), {.keepdims = node.get_int("keepdims")});
+  return {where(others > 0, exact_extremum(node).front(), start)};
+}
+
+Values exact_clamp(const Node& node) {
+  Value y = unchecked(node, node.inputs).front();
+  for (const Value x : node.inputs) {
+    if (x && (!x.known_number() || std::isnan(*x.known_number()))) y = where(op::IsNaN(x), x, y);
+  }
+  return {y};
+}
+
 Values exact_position(const Node& node) {
   const int64_t axis = node.get_int("axis");
   const Value flags = cast(op::IsNaN(node.input(0)), DType::kInt32);
@@ -101,6 +117,12 @@ constexpr Repair kRepairs[] = {
     {Op::kArgMin, Quirk::kExtremaSkipNaN, exact_position},
     {Op::kReduceMax, Quirk::kExtremaSkipNaN, exact_extremum},
     {Op::kReduceMin, Quirk::kExtremaSkipNaN, exact_extremum},
+    {Op::kReduceMax, Quirk::kExtremaMissInfinity, exact_or_infinite_extremum},
+    {Op::kReduceMin, Quirk::kExtremaMissInfinity, exact_or_infinite_extremum},
+    {Op::kRelu, Quirk::kClampsSkipNaN, exact_clamp},
+    {Op::kClip, Quirk::kClampsSkipNaN, exact_clamp},
+    {Op::kMax, Quirk::kClampsSkipNaN, exact_clamp},
+    {Op::kMin, Quirk::kClampsSkipNaN, exact_clamp},
     {Op::kScatterElements, Quirk::kExtremaSkipNaN, exact_scatter},
     {Op::kGlobalMaxPool, Quirk::kPoolsSkipSpecialValues, exact_max_pool},
     {Op::kMaxPool, Quirk::kPoolsSkipSpecialValues, exact_max_pool},
@@ -121,6 +143,13 @@ bool is_exposed(const Node& node, SpecialSources& sources) {
   switch (node.op) {
     case Op::kMaxPool:
       return is_floating(x.dtype()) ? sources.reach(x) : is_used(node, 1);
+    case Op::kRelu:
+    case Op::kClip:
+    case Op::kMax:
+    case Op::kMin:
+      return is_floating(x.dtype()) && std::any_of(node.inputs.begin(), node.inputs.end(), [&](Value operand) {
+        return operand && !operand.constant() && sources.reach(operand);
+      });
     case Op::kExp:
       return x.dtype() == DType::kFloat64 && sources.reach(x);
     case Op::kSqrt:

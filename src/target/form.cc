@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <sstream>
+#include <unordered_set>
 
 #include "graph/graph.h"
 #include "onnx/schemas.h"
@@ -17,7 +18,8 @@ using FormTest = OperatorForm::Test;
 using Subject = FormTest::Subject;
 
 constexpr std::pair<std::string_view, Subject> kProperties[] = {
-    {"rank", Subject::kRank}, {"size", Subject::kSize}, {"dtype", Subject::kDtype}, {"values", Subject::kValue}};
+    {"rank", Subject::kRank},    {"size", Subject::kSize},     {"dtype", Subject::kDtype},
+    {"values", Subject::kValue}, {"source", Subject::kSource}, {"uses", Subject::kUses}};
 
 /// The graph has the attributes of the pinned opset, whichever one is written.
 void require_attribute(const std::string& op_type, const std::string& name) {
@@ -69,8 +71,12 @@ FormTest read_test(const std::string& op_type, const std::string& text) {
     const std::optional<DType> dtype = dtype_named(test.word);
     is_valid = is_equality && dtype;
     if (dtype) test.word = to_string(*dtype);
+  } else if (test.subject == Subject::kSource) {
+    require_onnx_operator(test.word);
+    is_valid = is_equality;
   } else if (test.subject == Subject::kOrigin) {
-    is_valid = is_equality && (test.word == "constant" || test.word == "computed" || test.word == "absent");
+    is_valid = is_equality &&
+               (test.word == "constant" || test.word == "fixed" || test.word == "computed" || test.word == "absent");
   }
   if (!is_valid) throw Error(kBadArgument, "`{}` compares with a value of the wrong kind", text);
   return test;
@@ -102,6 +108,20 @@ bool holds_of_attribute(const FormTest& test, const Node& node) {
   return false;
 }
 
+/// Whether no input reaches the value, so that a runtime may compute it as it loads the file.
+bool is_fixed(Value value) {
+  constexpr size_t kMostSearched = 512;
+  std::unordered_set<const Node*> seen;
+  for (Values pending{value}; !pending.empty();) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (!next || !seen.insert(&next.node()).second) continue;
+    if (next.node().op == Op::kInput || !next.node().blocks.empty() || seen.size() > kMostSearched) return false;
+    pending.insert(pending.end(), next.node().inputs.rbegin(), next.node().inputs.rend());
+  }
+  return true;
+}
+
 bool passes(const FormTest& test, const Node& node) {
   constexpr int64_t kMostScanned = 1 << 16;
   if (test.subject == Subject::kAttribute) return holds_of_attribute(test, node);
@@ -112,10 +132,13 @@ bool passes(const FormTest& test, const Node& node) {
   }
   const Value value = test.port == FormTest::kOutput ? node.output() : node.input(static_cast<size_t>(test.port));
   if (test.subject == Subject::kOrigin) {
+    if (test.word == "fixed") return holds_of_word(test, value && is_fixed(value) ? "fixed" : "");
     return holds_of_word(test, !value ? "absent" : value.node().op == Op::kWeight ? "constant" : "computed");
   }
   if (!value) return false;
   if (test.subject == Subject::kDtype) return holds_of_word(test, to_string(value.dtype()));
+  if (test.subject == Subject::kSource) return holds_of_word(test, value.node().op_type());
+  if (test.subject == Subject::kUses) return holds_of_number(test, static_cast<double>(value.data().uses));
   if (test.subject == Subject::kRank) return holds_of_number(test, static_cast<double>(value.rank()));
   if (test.subject == Subject::kSize) {
     return value.numel().is_static() && holds_of_number(test, static_cast<double>(value.numel().value()));

@@ -24,7 +24,7 @@ class OperatorForm {
   std::string describe(const Node& node) const;
 
   struct Test {
-    enum class Subject : uint8_t { kAttribute, kOutputCount, kOrigin, kRank, kSize, kDtype, kValue };
+    enum class Subject : uint8_t { kAttribute, kOutputCount, kOrigin, kRank, kSize, kDtype, kValue, kSource, kUses };
     static constexpr int kOutput = -1;
 
     Subject subject = Subject::kAttribute;

@@ -39,6 +39,11 @@ constexpr std::pair<std::string_view, Quirk> kQuirkNames[] = {
     {"quantized-results", Quirk::kQuantizedResults},
     {"fragile-products", Quirk::kFragileProducts},
     {"32-bit-integers", Quirk::k32BitIntegers},
+    {"integers-through-float32", Quirk::kIntegersThroughFloat32},
+    {"saturating-casts", Quirk::kSaturatingCasts},
+    {"uint8-only-at-the-ends", Quirk::kUint8OnlyAtTheEnds},
+    {"clamps-skip-nan", Quirk::kClampsSkipNaN},
+    {"extrema-miss-infinity", Quirk::kExtremaMissInfinity},
     {"no-negative-indices", Quirk::kNoNegativeIndices},
     {"slow-skip-norm", Quirk::kSlowSkipNorm},
 };

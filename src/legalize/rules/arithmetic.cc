@@ -93,6 +93,7 @@ void register_arithmetic_rules(Rulebook& rules) {
   rules.decompose({Op::kMod}, remainder);
   rules.decompose({Op::kPow}, power);
   rules.for_quirk(Quirk::kIntegersThroughFloats, {Op::kPow}, integer_power);
+  rules.for_quirk(Quirk::kIntegersThroughFloat32, {Op::kPow}, integer_power);
   rules.decompose({Op::kNeg}, [](const Node& node) {
     const Value x = node.input(0);
     return is_floating(x.dtype()) ? x * -1 : 0 - x;

@@ -9,7 +9,7 @@ Value as_bias(Value mask, DType dtype) {
   return mask.dtype() == DType::kBool ? where(mask, Scalar(0).as(dtype), lowest(dtype)) : cast(mask, dtype);
 }
 
-Value attention(const Node& node) {
+Value attention(const Node& node, const Capabilities& target) {
   const Value q = node.input(0), mask = node.input(3);
   if (q.rank() != 4) return {};
   const Value k = repeat_heads(node.input(1), q.size(1)), v = repeat_heads(node.input(2), q.size(1));
@@ -20,7 +20,8 @@ Value attention(const Node& node) {
   }
   const auto scale = node.find("scale") != nullptr ? std::optional(node.get_float("scale")) : std::nullopt;
   const Value y = as_result_of(node, op::MatMul(cast(attention_weights(q, k, bias, scale), v.dtype()), v));
-  return mask ? clear_blind_rows(y, bias) : y;
+  if (!mask) return y;
+  return clear_blind_rows(y, target.has(Quirk::kExtremaMissInfinity) ? bias > lowest(bias.dtype()) : bias);
 }
 
 /// From opset 24 a short last axis is padded rather than broadcast, and ONNX Runtime broadcasts neither of the two.

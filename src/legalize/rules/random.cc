@@ -1,5 +1,6 @@
 // From opset 22 on, ONNX Runtime has no kernels for the random operators. Dropout still has one.
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -50,7 +51,14 @@ Value random_of_known_dtype(const Node& node, const Capabilities& target) {
 
 void register_random_rules(Rulebook& rules) {
   for (const Op random : {Op::kRandomNormal, Op::kRandomNormalLike, Op::kRandomUniform, Op::kRandomUniformLike}) {
-    rules.decompose({random}, random_by_dropout);
+    rules.decompose({random}, [](const Node& node, const Capabilities& target) {
+      const std::vector<OperatorForm>& lacks = target.profile().lacks;
+      const auto is_dropout = [](const OperatorForm& form) { return form.op_type() == "Dropout"; };
+      const auto& listed = target.profile().operators;
+      const bool has_dropout =
+          std::none_of(lacks.begin(), lacks.end(), is_dropout) && (!listed || listed->contains("Dropout"));
+      return has_dropout ? Rule(random_by_dropout)(node, target) : Replacement();
+    });
     rules.always({random}, random_of_known_dtype);
   }
 }

@@ -17,6 +17,7 @@ void register_control_rules(Rulebook& rules);
 void register_float64_rules(Rulebook& rules);
 void register_function_rules(Rulebook& rules);
 void register_indexing_rules(Rulebook& rules);
+void register_integer_rules(Rulebook& rules);
 void register_matrix_rules(Rulebook& rules);
 void register_normalization_rules(Rulebook& rules);
 void register_quantization_rules(Rulebook& rules);

@@ -8,6 +8,7 @@
 #include "graph/rewrite.h"
 #include "optimize/fusion/attention_step.h"
 #include "optimize/fusion/cached_attention.h"
+#include "optimize/fusion/experts.h"
 #include "optimize/match.h"
 #include "target/capabilities.h"
 
@@ -98,6 +99,7 @@ void fuse_for_microsoft(const Profile& target) {
   fuse_each([&](const Node& node) { return node.scope->parent == nullptr ? multi_head_attention(node) : Value(); });
   const bool keeps_apart = capabilities.has(Quirk::kSlowSkipNorm) && capabilities.has(Op::kLayerNormalization);
   fuse_each([&](const Node& node) {
+    if (node.op == Op::kPad) return fuse_experts(node);
     if (node.op == Op::kRotaryEmbedding && !capabilities.defines(node.op)) return rotary_embedding(node);
     return node.op == Op::kLayerNormalization && keeps_apart ? layer_norm_apart_from_sum(node) : Value();
   });

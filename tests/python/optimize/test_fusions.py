@@ -146,5 +146,21 @@ def test_an_encoder(attend):
     assert (nodes["MultiHeadAttention"], nodes["Sum"], nodes.get("Transpose", 0)) == (1, 1, 0)
 
 
+@pytest.mark.parametrize("normalizes", [False, True])
+def test_a_mixture_of_experts(normalizes):
+    from transformers.models.olmoe.modeling_olmoe import OlmoeConfig, OlmoeSparseMoeBlock
+
+    config = OlmoeConfig(
+        hidden_size=16, intermediate_size=8, num_experts=5, num_experts_per_tok=2, norm_topk_prob=normalizes
+    )
+    config._experts_implementation = "grouped_mm"
+    block = OlmoeSparseMoeBlock(config).eval()
+    for weight in block.parameters():
+        nn.init.normal_(weight, std=0.4)
+    inputs = [torch.randn(*sizes, 16) for sizes in [(2, 7), (1, 1), (3, 9)]]
+    assert fused(block, *inputs, axes=AXES[:1]).report.nodes["MoE"] == 1
+    assert "Slice" not in agrees(block, inputs[0], -inputs[0], target="tensorrt").report.nodes
+
+
 def test_the_default_file_has_standard_operators_only():
     assert [item.domain for item in exported(Decoder(sdpa), *step(2, 3, 4)).model_proto.opset_import] == [""]
