@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cfloat>
 #include <cmath>
-#include <cstring>
 #include <future>
+#include <mutex>
 #include <thread>
 
+#include "quantize/block_rounding.h"
 #include "support/contained.h"
 #include "tensor/convert.h"
 #include "tensor/layout.h"
@@ -17,50 +17,14 @@
 namespace pt2onnx {
 namespace {
 
-// Compilers do not vectorise sums and extrema of floats by themselves. This width gives the same bits on any machine.
-constexpr int64_t kLanes = 4;
-using Floats = float __attribute__((vector_size(kLanes * sizeof(float)), aligned(alignof(float)), may_alias));
-
 /// A tile stays in the second cache, and the tiles of all threads within a few dozen MiB.
 constexpr int64_t kTileElements = 64 << 10;
 constexpr int64_t kMostThreads = 32;
-/// Adding and subtracting this rounds to the nearest even integer.
-constexpr float kRounder = 0x1.8p23F;
+constexpr int64_t kSquare = 64;
+/// For the scales that wait to be read, in the whole process.
+constexpr int64_t kMostKeptScales = 8 << 20;
 
 int64_t pieces(int64_t count, int64_t length) { return (count + length - 1) / length; }
-
-float sum_of(Floats x) { return (x[0] + x[1]) + (x[2] + x[3]); }
-
-/// Replaces a block by its integers, and returns the scale with which they come nearest to it.
-float round_block(float* block, int64_t length, const WeightGrid& grid) {
-  Floats* const begin = reinterpret_cast<Floats*>(block);
-  Floats* const end = begin + length / kLanes;
-  Floats lows = {}, highs = {};
-  for (const Floats* x = begin; x != end; ++x) {
-    lows = lows < *x ? lows : *x;
-    highs = highs > *x ? highs : *x;
-  }
-  const float low = std::min(std::min(lows[0], lows[1]), std::min(lows[2], lows[3]));
-  const float high = std::max(std::max(highs[0], highs[1]), std::max(highs[2], highs[3]));
-  const auto least = static_cast<float>(grid.least), greatest = static_cast<float>(grid.greatest);
-  // An extreme may lie a little beyond the last integer, and still rounds to it.
-  const float step = grid.has_signed_scales ? (high > -low ? high : low) / least
-                                            : std::max(high / (greatest + 0.4F), low / (least - 0.4F));
-  const float inverse = std::abs(step) < FLT_MIN ? 0 : 1 / step;
-  const Floats floor = Floats{} + least, ceiling = Floats{} + greatest;
-  Floats products = {}, squares = {};
-  for (Floats* x = begin; x != end; ++x) {
-    const Floats steps = *x * inverse;
-    Floats integers = (steps + kRounder) - kRounder;
-    integers = integers > floor ? integers : floor;
-    integers = integers < ceiling ? integers : ceiling;
-    products += steps * integers;  // A NaN or an infinity makes this NaN.
-    squares += integers * integers;
-    *x = integers;
-  }
-  const float square = sum_of(squares);
-  return square == 0 ? 1 + sum_of(products) : step * (sum_of(products) / square);
-}
 
 void for_each_in_parallel(int64_t count, FunctionRef<void(int64_t)> work) {
   constexpr int64_t kLeastPerThread = 4;
@@ -77,36 +41,92 @@ void for_each_in_parallel(int64_t count, FunctionRef<void(int64_t)> work) {
   for (std::future<void>& helper : helpers) helper.get();
 }
 
+struct Tile {
+  int64_t row, rows, first_block, blocks;
+};
+
+/// A matrix's scales, from when its integers are read until they are read themselves. That saves rounding it twice.
+class KeptScales {
+ public:
+  KeptScales(int64_t height, int64_t blocks) : height_(height), blocks_(blocks) {}
+  ~KeptScales() { drop(); }
+  KeptScales(const KeptScales&) = delete;
+  KeptScales& operator=(const KeptScales&) = delete;
+
+  void make_room() {
+    const std::lock_guard lock(mutex_);
+    if (!scales_.empty()) return;
+    if ((total() += height_ * blocks_) <= kMostKeptScales) return scales_.assign(height_ * blocks_, NAN);
+    total() -= height_ * blocks_;
+  }
+
+  void drop() {
+    const std::lock_guard lock(mutex_);
+    total() -= std::ssize(scales_);
+    scales_ = std::vector<float>();
+  }
+
+  void put(const Tile& tile, const float* scales) {
+    const std::lock_guard lock(mutex_);
+    for (int64_t i = 0; i < tile.rows && !scales_.empty(); ++i) {
+      std::copy_n(scales + i * tile.blocks, tile.blocks, at(tile, i));
+    }
+  }
+
+  bool get(const Tile& tile, float* scales) {
+    const std::lock_guard lock(mutex_);
+    if (scales_.empty()) return false;
+    for (int64_t i = 0; i < tile.rows; ++i) std::copy_n(at(tile, i), tile.blocks, scales + i * tile.blocks);
+    return std::none_of(scales, scales + tile.rows * tile.blocks, [](float scale) { return std::isnan(scale); });
+  }
+
+ private:
+  static std::atomic<int64_t>& total() {
+    static std::atomic<int64_t> count = 0;
+    return count;
+  }
+
+  float* at(const Tile& tile, int64_t row) { return scales_.data() + (tile.row + row) * blocks_ + tile.first_block; }
+
+  int64_t height_, blocks_;
+  std::mutex mutex_;
+  std::vector<float> scales_;  // NaN where it is not known.
+};
+
 struct RoundingJob {
   Constant source;
   WeightGrid grid;
   std::string name;
+  std::shared_ptr<KeptScales> kept = std::make_shared<KeptScales>(height(), pieces(length(), block()));
 
   int64_t height() const { return source.sizes()[0]; }
   int64_t length() const { return source.sizes()[1]; }
-  int64_t block() const { return grid.block > 0 ? grid.block : pieces(length(), kLanes) * kLanes; }
+  int64_t block() const { return grid.block > 0 ? grid.block : pieces(length(), kRoundedAtOnce) * kRoundedAtOnce; }
 
-  /// These blocks of these rows, padded with zeros.
-  void load_tile(int64_t row, int64_t rows, int64_t first_block, int64_t blocks, float* tile) const {
-    const int64_t stride = blocks * block();
-    const int64_t count = std::min(stride, length() - first_block * block());
-    const Constant part = sliced(sliced(source, 0, row, rows), 1, first_block * block(), count);
+  /// A last block that is short is filled up with zeros.
+  void round(const Tile& tile, int8_t* integers, float* scales) const {
+    const int64_t stride = tile.blocks * block(), count = std::min(stride, length() - tile.first_block * block());
+    const Constant part = sliced(sliced(source, 0, tile.row, tile.rows), 1, tile.first_block * block(), count);
     Residency residency;
-    Scratch scratch;
-    const std::byte* elements = scratch.fetch(*part.recipe(), 0, part.numel(), residency);
-    const int64_t row_bytes = count * part.recipe()->width;
-    for (int64_t i = 0; i < rows; ++i) {
-      if (part.dtype() == DType::kFloat32) {
-        std::memcpy(tile + i * stride, elements + i * row_bytes, row_bytes);
-      } else {
-        load(part.dtype(), elements + i * row_bytes, count, tile + i * stride);
+    Scratch fetched, widened;
+    const std::byte* numbers = fetched.fetch(*part.recipe(), 0, part.numel(), residency);
+    if (part.dtype() != DType::kFloat32 || count != stride) {
+      std::byte* const room = widened.reserve(tile.rows * stride * int64_t{sizeof(float)});
+      for (int64_t i = 0; i < tile.rows; ++i) {
+        float* const row = reinterpret_cast<float*>(room) + i * stride;
+        load(part.dtype(), numbers + i * count * part.recipe()->width, count, row);
+        std::fill(row + count, row + stride, 0.0F);
       }
-      std::fill(tile + i * stride + count, tile + (i + 1) * stride, 0.0F);
+      numbers = room;
+    }
+    round_blocks(numbers, tile.rows * tile.blocks, block(), grid, integers, scales);
+    if (!std::all_of(scales, scales + tile.rows * tile.blocks, [](float scale) { return std::isfinite(scale); })) {
+      throw Error(kCannotQuantize, "the weight `{}` has a NaN or an infinity, which no integer stands for", name);
     }
   }
 };
 
-/// The integers (int8) or the scales (float32), by rows or by columns. Each rounds again, so that neither is held.
+/// The integers (int8) or the scales (float32), by rows or by columns.
 struct RoundedRecipe final : Recipe {
   RoundedRecipe(RoundingJob given, DType part, int64_t row_length, bool is_transposed)
       : Recipe(part, is_transposed ? Ints{row_length, given.height()} : Ints{given.height(), row_length},
@@ -119,6 +139,7 @@ struct RoundedRecipe final : Recipe {
   };
 
   void read(int64_t first, int64_t count, std::byte* out, Residency& /*residency*/) const override {
+    if (dtype == DType::kInt8 && count >= kTileElements) job.kept->make_room();  // Not for a mere sample.
     const int64_t line = sizes[1];
     for (int64_t at = first; at < first + count;) {
       const int64_t left = first + count - at;
@@ -126,46 +147,37 @@ struct RoundedRecipe final : Recipe {
       const int64_t lines = along == line ? left / line : 1;
       std::byte* const room = out + (at - first) * width;
       if (by_columns) {
-        read_box({at % line, along, at / line, lines}, room, {1, along});
+        read_box({at % line, along, at / line, lines}, room, along);
       } else {
-        read_box({at / line, lines, at % line, along}, room, {along, 1});
+        read_box({at / line, lines, at % line, along}, room, along);
       }
       at += lines * along;
     }
+    if (dtype != DType::kInt8 && first + count == numel) job.kept->drop();
   }
 
-  void read_box(const Box& box, std::byte* out, const Ints& strides) const {
+  void read_box(const Box& box, std::byte* out, int64_t line) const {
     const int64_t per_block = dtype == DType::kInt8 ? job.block() : 1;
     const int64_t first_block = box.column / per_block;
     const int64_t blocks = pieces(box.column + box.columns, per_block) - first_block;
-    const int64_t tile_rows = std::max<int64_t>(1, kTileElements / (blocks * job.block()));
+    const int64_t fitting = kTileElements / (blocks * job.block());
+    // Whole squares transpose fastest.
+    const bool is_squared = by_columns && 8 * fitting >= kSquare;
+    const int64_t tile_rows =
+        is_squared ? std::max(kSquare, fitting / kSquare * kSquare) : std::max<int64_t>(1, fitting);
     for_each_in_parallel(pieces(box.rows, tile_rows), [&](int64_t index) {
       const int64_t row = index * tile_rows, rows = std::min(tile_rows, box.rows - row);
-      Scratch scratch;
-      std::byte* const tile = scratch.reserve(rows * blocks * per_block * width);
-      round_tile(box.row + row, rows, first_block, blocks, tile);
-      copy_box(tile, {{rows, box.columns}, {blocks * per_block, 1}, box.column % per_block},
-               out + row * strides[0] * width, strides, width);
+      const Tile tile{box.row + row, rows, first_block, blocks};
+      const auto integers = std::make_unique_for_overwrite<int8_t[]>(rows * blocks * job.block());
+      const auto scales = std::make_unique_for_overwrite<float[]>(rows * blocks);
+      if (dtype == DType::kInt8 || !job.kept->get(tile, scales.get())) job.round(tile, integers.get(), scales.get());
+      if (dtype == DType::kInt8) job.kept->put(tile, scales.get());
+      const void* const found = dtype == DType::kInt8 ? static_cast<void*>(integers.get()) : scales.get();
+      Layout part{{rows, box.columns}, {blocks * per_block, 1}, box.column % per_block};
+      if (by_columns) part = {{box.columns, rows}, {1, blocks * per_block}, part.offset};
+      std::byte* const room = out + row * (by_columns ? 1 : line) * width;
+      copy_box(static_cast<const std::byte*>(found), part, room, {line, 1}, width);
     });
-  }
-
-  void round_tile(int64_t row, int64_t rows, int64_t first_block, int64_t blocks, std::byte* out) const {
-    const int64_t block = job.block(), count = rows * blocks * block;
-    const auto memory = std::make_unique_for_overwrite<float[]>(count);
-    float* const numbers = memory.get();
-    job.load_tile(row, rows, first_block, blocks, numbers);
-    for (int64_t i = 0; i < rows * blocks; ++i) {
-      const float scale = round_block(numbers + i * block, block, job.grid);
-      if (!std::isfinite(scale)) {
-        throw Error(kCannotQuantize, "the weight `{}` has a NaN or an infinity, which no integer stands for", job.name);
-      }
-      if (dtype == DType::kFloat32) std::memcpy(out + i * sizeof scale, &scale, sizeof scale);
-    }
-    if (dtype == DType::kInt8) narrow(numbers, count, reinterpret_cast<int8_t*>(out));
-  }
-
-  static void narrow(const float* __restrict integers, int64_t count, int8_t* __restrict out) {
-    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<int8_t>(integers[i]);
   }
 
   RoundingJob job;

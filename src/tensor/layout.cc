@@ -28,9 +28,38 @@ void copy_line(const std::byte* source, std::byte* out, Axis axis) {
   }
 }
 
+/// Interleaving the upper half of the rows with the lower half, four times over, transposes them.
+void transpose_16_bytes(const std::byte* source, int64_t source_row, std::byte* out, int64_t out_row) {
+  using Row = uint8_t __attribute__((vector_size(16)));
+  Row rows[16], mixed[16];
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < 16; ++i) std::memcpy(&rows[i], source + i * source_row, sizeof(Row));
+#pragma GCC unroll 4
+  for (int round = 0; round < 4; ++round) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < 8; ++i) {
+      const Row a = rows[i], b = rows[i + 8];
+      mixed[2 * i] = __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+      mixed[2 * i + 1] = __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    }
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < 16; ++i) rows[i] = mixed[i];
+  }
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < 16; ++i) std::memcpy(out + i * out_row, &rows[i], sizeof(Row));
+}
+
 /// Transposes a square through a buffer, so that each cache line on either side is touched once.
 template <int64_t kWidth, int64_t kSide>
 void transpose_tile(const std::byte* source, int64_t source_row, std::byte* out, int64_t out_row) {
+  if constexpr (kWidth == 1) {
+    for (int64_t j = 0; j < kSide; j += 16) {
+      for (int64_t i = 0; i < kSide; i += 16) {
+        transpose_16_bytes(source + i * source_row + j, source_row, out + j * out_row + i, out_row);
+      }
+    }
+    return;
+  }
   std::byte tile[kSide][kSide][kWidth];
   for (int64_t i = 0; i < kSide; ++i) std::memcpy(tile[i], source + i * source_row, kSide * kWidth);
   for (int64_t j = 0; j < kSide; ++j) {
