@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import torch
 
@@ -40,22 +39,16 @@ def _files(conversion: Conversion, written: list[str]) -> Iterator[list[str]]:
         yield list(read_report(conversion.compiled.save(os.path.join(folder, "model.onnx"), False)).files)
 
 
-def _error_line(job: Job, conversion: Conversion, path: str) -> list[str]:
+def _error_line(job: Job, conversion: Conversion, path: str) -> str:
     compiler, captured = job.compiler, conversion.captured
     samples = spread(compiler.samples or _examples(job, conversion), summary.MEASURED_SAMPLES)
     inputs = summary.counted(len(samples), "calibration input" if compiler.samples else "example")
 
-    def against(name: str, reference: Callable[[Sample], Any]) -> list[str]:
-        errors = summary.output_errors(compiler.runner(captured).open_file(path), reference, samples, captured.weights)
-        return [summary.error_line(errors, name, inputs)]
-
-    if not any(isinstance(item, torch.Tensor) and item.is_meta for item in captured.weights.values()):
-        with job.reference(conversion) as reference, torch.random.fork_rng(devices=[]):
-            return against("PyTorch", reference)
-    if not compiler.samples:  # The weights were never loaded, and the example only gives shapes.
-        return []
-    floats = compiler.runner(captured).open(_core.Stage.floats)
-    return against("the float model", lambda sample: floats.run(sample, captured.weights))
+    session = compiler.runner(captured).open_file(path)
+    with job.reference(conversion) as reference, torch.random.fork_rng(devices=[]):
+        return summary.error_line(
+            summary.output_errors(session, reference, samples, captured.weights), "PyTorch", inputs
+        )
 
 
 def outcome(job: Job, conversion: Conversion, written: list[str], *, must_run: bool) -> str:
@@ -65,7 +58,7 @@ def outcome(job: Job, conversion: Conversion, written: list[str], *, must_run: b
     with _files(conversion, written) as files:
         lines = [summary.size_line(compiler.options, files, float_size), *summary.spared_lines(compiler.ranked)]
         try:
-            lines += _error_line(job, conversion, files[0])
+            lines.append(_error_line(job, conversion, files[0]))
         except Exception as error:
             if must_run:
                 failure = Diagnostic("error", "not-runnable", f"the quantized model cannot be run: {error}")

@@ -28,7 +28,7 @@ _POWERS_FOR_WEIGHTS_ALONE = [(power, power) for power in (0.15, 0.3, 0.4)]
 _UNCOMPENSATED = 0.5
 #: By how many times a further pass over an activation has to cut the noise, and by how much of a layer's result.
 #: Beside a convolution it is much dearer, and keeps kernels apart.
-_WORTH_A_PASS, _WORTH_A_PASS_BY_CONVOLUTIONS, _NOTICEABLE_NOISE = 1.2, 4.0, 5e-4
+_WORTH_A_PASS, _WORTH_A_PASS_BY_CONVOLUTIONS, _NOTICEABLE_NOISE = 1.2, 4.0, 1e-3
 _MOST_EXEMPT, _CHANNELS_PER_EXEMPT = 4, 32
 _JUDGED_ROWS = 128
 _GREATEST_FACTOR = 64.0

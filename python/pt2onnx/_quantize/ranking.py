@@ -18,7 +18,7 @@ from pt2onnx._verify.compare import flattened
 #: A layer that adds this much error stays in floats, whatever that costs.
 _INTOLERABLE = 0.1
 #: So do others that add this much, and this share of the sum of the squares, within a share of all the work.
-_NOTICEABLE, _LARGE_SHARE, _SPARED_WORK = 0.005, 0.1, 0.03
+_NOTICEABLE, _LARGE_SHARE, _SPARED_WORK = 0.005, 0.25, 0.03
 
 
 @dataclass(frozen=True)

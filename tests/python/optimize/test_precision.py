@@ -1,11 +1,14 @@
-"""`--dtype float16`."""
+"""`--dtype float16` and `bfloat16`."""
 
 import onnx
+import onnx.reference
+import onnxruntime
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional
 
+import pt2onnx
 from harness import Written, f32, refusal, run_cli
 
 FLOAT16, FLOAT32 = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
@@ -131,3 +134,83 @@ def test_branches_and_overridable_weights(halve):
 @pytest.mark.parametrize("flags", [("--dtype", "int8"), ("--keep-io-dtypes",)])
 def test_bad_flags(flags):
     assert "--dtype" in refusal(torch.relu, f32(2), flags=flags, status=2)
+
+
+class Loud(nn.Module):
+    """As in T5, a layer's result and the sums after it pass float16's range, until a norm brings them back."""
+
+    def __init__(self, is_branched=False):
+        super().__init__()
+        self.first, self.loud, self.last = (nn.Linear(64, 64) for _ in range(3))
+        self.loud.weight.data *= 100_000
+        self.is_branched = is_branched
+
+    def forward(self, x):
+        if self.is_branched and x[0, 0] < 0:
+            return self.last(x)
+        x = self.first(10 * x)
+        return self.last(functional.layer_norm(x + self.loud(x), [64]))
+
+
+def float16_values(written, x):
+    """As outputs they are really rounded. Otherwise ONNX Runtime computes most of them in float32."""
+    model = onnx.shape_inference.infer_shapes(written.model)
+    model.graph.output.extend(item for item in model.graph.value_info if item.type.tensor_type.elem_type == FLOAT16)
+    values = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x.half().numpy()})
+    return [torch.tensor(value) for value in values]
+
+
+def test_calibration_keeps_what_would_overflow_in_float32(tmp_path):
+    model, x, path = Loud(), torch.randn(8, 64), tmp_path / "model.onnx"
+    pt2onnx.export(model, (x,), path, dtype="float16")
+    assert not all(value.isfinite().all() for value in float16_values(Written(path), x))
+    pt2onnx.export(model, (x,), path, dtype="float16", calibration=[torch.randn(8, 64)])
+    written = Written(path)
+    values = float16_values(written, x)
+    assert all(value.isfinite().all() for value in values)
+    torch.testing.assert_close(values[0].float(), model(x).detach(), rtol=1e-2, atol=1e-2)
+    assert {item.data_type for item in written.graph.initializer if item.name.endswith("weight")} == {FLOAT16}
+
+
+@pytest.mark.parametrize("sign", [1, -1], ids=["taken", "never taken"])
+def test_calibration_sees_into_branches(tmp_path, sign):
+    model, x, path = Loud(is_branched=True), torch.rand(8, 64), tmp_path / "model.onnx"
+    pt2onnx.export(model, (x,), path, dtype="float16", calibration=[sign * x])
+    written = Written(path)
+    assert "If" in written.op_types
+    (y,) = onnx.reference.ReferenceEvaluator(written.model).run(None, {"x": x.half().numpy()})
+    torch.testing.assert_close(torch.tensor(y).float(), model(x).detach(), rtol=2e-2, atol=2e-2)
+
+
+def test_calibration_sees_into_loops(tmp_path):
+    class Model(Loud):
+        def forward(self, x):
+            for _ in range(x.shape[0]):
+                x = super().forward(x)
+            return x
+
+    model, x, path = Model(), torch.randn(3, 64), tmp_path / "model.onnx"
+    axes = {"input_names": ["x"], "dynamic_axes": {"x": [0]}}
+    pt2onnx.export(model, (x,), path, dtype="float16", calibration=[x, x[:0]], **axes)
+    written = Written(path)
+    assert "Loop" in written.op_types
+    (y,) = onnx.reference.ReferenceEvaluator(written.model).run(None, {"x": x.half().numpy()})
+    torch.testing.assert_close(torch.tensor(y).float(), model(x).detach(), rtol=2e-2, atol=2e-2)
+
+
+def test_a_result_that_would_overflow_stays_float32():
+    model, x = Loud().loud, 10 * torch.randn(8, 64)
+    with pytest.warns(pt2onnx.ConversionWarning, match="the output `y` has numbers beyond float16"):
+        program = pt2onnx.export(model, (x,), dtype="float16", calibration=[x], output_names=["y"])
+    assert [port.dtype for port in (*program.report.inputs, *program.report.outputs)] == ["float16", "float32"]
+
+
+def test_bfloat16_has_the_range(tmp_path):
+    model, x, path = Loud(), torch.randn(8, 64), tmp_path / "model.onnx"
+    pt2onnx.export(model, (x,), path, dtype=torch.bfloat16, verify=True)
+    written = Written(path)
+    weights = [item for item in written.graph.initializer if item.name.endswith("weight")]
+    assert [item.data_type for item in weights] == [onnx.TensorProto.BFLOAT16] * 3
+    (y,) = written.run(x.bfloat16())
+    assert y.dtype == torch.bfloat16
+    torch.testing.assert_close(y.float(), model(x).detach(), rtol=5e-2, atol=5e-2)

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 import pt2onnx
+from harness import runtimes
 from harness.written import Written
 
 
@@ -249,3 +250,21 @@ def test_a_model_without_layers_gets_a_warning(export):
     with pytest.warns(pt2onnx.ConversionWarning, match="without --calibration") as caught:
         export(nn.Conv1d(2, 2, 1), draws(1, 2, 4), calibration=None)
     assert caught[0].message.diagnostic.code == "nothing-to-quantize"
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "qnn",
+        "rknn",
+        pytest.param("openvino", marks=pytest.mark.sweep),
+        pytest.param("tensorrt", marks=pytest.mark.sweep),
+    ],
+)
+def test_targets(export, tmp_path, target):
+    for model, shape in ((Residual(), (2, 3, 32, 32)), (Block(), (4, 16, 64))):
+        written, x = export(model, draws(*shape), target=target), torch.randn(shape)
+        assert "MatMulInteger" not in written.op_types
+        values = runtimes.run(target, tmp_path / "model.onnx", {"x": x.numpy()})
+        if target in ("qnn", "openvino"):  # ONNX Runtime, which stands in for the others, would saturate.
+            assert (torch.tensor(values[-1]) - model(x)[-1]).norm() < 0.05 * model(x)[-1].norm()
