@@ -150,7 +150,8 @@ constexpr std::pair<std::string_view, KeyReader> kProfileKeys[] = {
 Profile profile_of(const Setting& root, const std::string& origin) {
   expect_setting(root.IsObject(), "a JSON object");
   const auto version = root.FindMember("profile_version");
-  if (version == root.MemberEnd() || version->value != kProfileVersion) {
+  // RapidJSON's comparison of a value with a number calls itself for ever under GCC 12 in C++20.
+  if (version == root.MemberEnd() || !version->value.IsInt() || version->value.GetInt() != kProfileVersion) {
     throw Error(kBadFile, "its `profile_version` has to be {}, the only one that this pt2onnx reads", kProfileVersion);
   }
   const auto base = root.FindMember("extends");
