@@ -117,6 +117,10 @@ Profile resolve_target(const ConvertOptions& options) {
                                              : find_profile(options.target);
   const bool has_blocks = !options.quantize.empty() && quantization_named(options.quantize) != Quantization::kInt8;
   if (options.target.empty() && has_blocks) profile.opset = kFirstOpsetWithBlocks;
+  // Integer layers are written for ONNX Runtime's CPU provider in any case, and speed is all that they are for.
+  if (options.target.empty() && !options.spec_only && !options.quantize.empty() && !has_blocks) {
+    profile.quirks.insert(Quirk::kSlowSkipNorm);
+  }
   profile.opset = options.opset.value_or(profile.opset);
   check_opset(profile.opset);
   for (const std::string& name : options.avoid) check_is_onnx_operator(name);

@@ -24,6 +24,8 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
       {kQuantizePass, [](O o) { quantize_model(*o.quantize, o.target, o.calibration); }, options.quantize.has_value()},
       {"pack-weights", [](O o) { pack_given_weights(o.target); }},
       {"fuse", [](O o) { fuse_for_microsoft(o.target); }, fuses},
+      {"norms-apart", [](O o) { keep_norms_apart(o.target); },
+       options.optimize && options.target.quirks.contains(Quirk::kSlowSkipNorm)},
       {"special-values", [](O o) { keep_special_values(o.target); }},
       {"ragged-products", [](O) { even_out_ragged_products(); }, options.target.shapes != ShapeSupport::kAny},
       {"narrow-float64", [](O o) { narrow_float64(o.target); }, options.target.absent_dtypes.contains(DType::kFloat64)},

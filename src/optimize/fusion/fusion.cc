@@ -97,12 +97,17 @@ void fuse_for_microsoft(const Profile& target) {
   const Capabilities capabilities(target);
   fuse_cached_attention();
   fuse_each([&](const Node& node) { return node.scope->parent == nullptr ? multi_head_attention(node) : Value(); });
-  const bool keeps_apart = capabilities.has(Quirk::kSlowSkipNorm) && capabilities.has(Op::kLayerNormalization);
   fuse_each([&](const Node& node) {
     if (node.op == Op::kPad) return fuse_experts(node);
     if (node.op == Op::kRotaryEmbedding && !capabilities.defines(node.op)) return rotary_embedding(node);
-    return node.op == Op::kLayerNormalization && keeps_apart ? layer_norm_apart_from_sum(node) : Value();
+    return Value();
   });
+}
+
+void keep_norms_apart(const Profile& target) {
+  if (!Capabilities(target).has(Op::kLayerNormalization)) return;
+  fuse_each(
+      [](const Node& node) { return node.op == Op::kLayerNormalization ? layer_norm_apart_from_sum(node) : Value(); });
 }
 
 }  // namespace pt2onnx

@@ -112,6 +112,12 @@ def test_without_calibration_products_are_dynamic(export, tmp_path):
     assert error(written, model, 1000 * torch.randn(5, 2, 32)) < 0.03
 
 
+def test_a_residual_norm_keeps_its_faster_kernel(export, tmp_path):
+    model = nn.TransformerEncoderLayer(32, 2, 64, batch_first=True)
+    written, x = export(model, draws(2, 16, 32)), torch.randn(2, 16, 32)
+    assert kernels(written, tmp_path)["LayerNormalization"] == 2 and error(written, model, x) < 0.02
+
+
 @pytest.mark.parametrize("keeps_norm", [False, True])
 def test_outliers_move_into_weights(export, keeps_norm):
     model, samples, x = Block(keeps_norm), draws(4, 16, 64), torch.randn(4, 16, 64)
