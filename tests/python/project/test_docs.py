@@ -1,11 +1,15 @@
 """The docs' commands run, and their links and lists of options are whole."""
 
+import collections
 import re
+import runpy
 import shlex
 import shutil
 
 import pytest
+import torch
 
+import pt2onnx
 from harness import ARCHIVES, ROOT, run_cli
 from pt2onnx._pretrained.command import keywords_of, parse
 from pt2onnx._pretrained.keywords import checked_options
@@ -57,3 +61,22 @@ def test_links_lead_somewhere(page):
 def test_every_option_is_documented():
     flags = set(re.findall(r"--[a-z-]+", run_cli("convert", "--help").stdout)) - {"--help"}
     assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs" / "command-line.md").read_text()))
+
+
+def snippets(page):
+    """Those that export or convert, and need nothing from a hub or another library."""
+    blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    is_ours = re.compile(r"pt2onnx\.(export|convert)\(").search
+    return [block for block in blocks if is_ours(block) and not re.search("pretrained|YOLO|torchao", block)]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
+def test_snippets_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copyfile(ARCHIVES / SAMPLES["traced.pt"], tmp_path / "traced.pt")
+    layers = {f"layer{number}": torch.nn.Conv2d(3, 3, 1) for number in (1, 2, 3)}
+    x = torch.randn(2, 3, 8, 8)
+    given = {"model": torch.nn.Sequential(collections.OrderedDict(layers)).eval(), "x": x, "image": x, "args": (x,)}
+    given |= {"torch": torch, "pt2onnx": pt2onnx, "batches": [x, x * 2]}
+    (tmp_path / "snippets.py").write_text("\n".join(snippets(page)))
+    runpy.run_path(str(tmp_path / "snippets.py"), given)
