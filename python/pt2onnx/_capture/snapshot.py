@@ -94,7 +94,7 @@ class Snapshot:
         self.tensors: dict[int, tuple[str, torch.Tensor]] = {}  #: By id, each with its path.
         self._seen: dict[int, Any] = {}
         self._holders: list[tuple[Any, Any, str]] = []
-        self._generators: list[tuple[torch.Generator, torch.Tensor]] = []
+        self.generators: list[tuple[torch.Generator, torch.Tensor]] = []
         self._scripts: list[_Script] = []
         for holder in shallow:
             self._seen[id(holder)] = holder
@@ -150,7 +150,7 @@ class Snapshot:
         if kind is functools.partial:
             return [(path, item.func), (path, item.args), (path, item.keywords)]
         if kind is torch.Generator:
-            self._generators.append((item, item.get_state()))
+            self.generators.append((item, item.get_state()))
         if isinstance(item, type | types.ModuleType | enum.Enum | torch.SymInt | torch.SymFloat):
             return []
         parts = self._hold(path, item) if isinstance(item, dict | list) else []
@@ -191,7 +191,7 @@ class Snapshot:
         changes = self.changes()
         for change in changes:
             set_contents(change.holder, change.before)
-        for generator, state in self._generators:
+        for generator, state in self.generators:
             generator.set_state(state)
         for script in self._scripts:
             script.restore()

@@ -18,11 +18,12 @@ from pt2onnx._capture.context import (
     capture_failed,
     gradients_kept,
     place_of,
+    random_state_kept,
     without_full_collections,
 )
 from pt2onnx._capture.weights import Lender
 from pt2onnx._errors import CaptureError, ConversionError, Diagnostic, Error, bad_argument, warn
-from pt2onnx._record import planning, state
+from pt2onnx._record import escapes, planning, state
 from pt2onnx._record.agreement import Comparison, Parting
 from pt2onnx._record.flow import source
 from pt2onnx._record.plan import Replan, Site, Unfollowable
@@ -33,6 +34,7 @@ from pt2onnx._record.tape import Guard, is_pytorchs
 from pt2onnx._verify.compare import all_agree
 
 _MOST_ROUNDS = 60
+_RANDOM_TRIALS = 12
 
 
 class _LostError(CaptureError):
@@ -102,7 +104,7 @@ class _Search:
         try:
             recording = self._recorder.record(self._inputs)
         except Unfollowable as error:
-            raise _lost(str(error), error.advice, place_of(error)) from None
+            raise (capture_error if error.is_final else _lost)(str(error), error.advice, place_of(error)) from None
         except Error:
             raise
         except Exception as error:
@@ -118,7 +120,8 @@ class _Search:
     def _record_other(self, inputs: list[Any]) -> Recording | None:
         """None if the model does not take these inputs."""
         try:
-            with attribute_set(self._plan, "has_other_inputs", True):
+            with attribute_set(self._plan, "has_other_inputs", True), random_state_kept():
+                torch.rand(1)  # What was taken for seeded must not depend on the generator's earlier state.
                 recording = self._recorder.record(inputs)
             self._drop_needless(recording)
         except (Exception, Unfollowable):
@@ -232,6 +235,10 @@ class _Search:
         """Returns whether an axis that may be fixed now is."""
         for check in conversion.compiled.findings.checks:
             if not check.pinned_axis:
+                if recording.tape.guards.get(check.position, Guard("", ())).is_on_float:
+                    message = "this line needs a plain float, so the file would only take the example's value"
+                    advice = "keep it a tensor, or use Python's operators and `math` on it"
+                    raise capture_error(message, advice, recording.tape.program.places[check.position][:2])
                 continue
             for port, (position, axes) in itertools.product(conversion.report.inputs, self._recorder.dynamic.items()):
                 found = [
@@ -258,7 +265,13 @@ class _Search:
     # Defences
 
     def _hold_against_plain_run(self, recording: Recording) -> None:
-        if all_agree(recording.results, self._recorder.run_plainly(self._inputs)):
+        before = escapes.foreign_random_state()
+        agrees = all_agree(recording.results, self._recorder.run_plainly(self._inputs))
+        if escapes.foreign_random_state() != before:  # Many models draw a number that only training would use.
+            runs = (self._recorder.run_plainly(self._inputs) for _ in range(_RANDOM_TRIALS))
+            if not agrees or not all(all_agree(recording.results, results) for results in runs):
+                raise capture_error("the result depends on Python's or NumPy's random numbers", "use torch.rand")
+        if agrees:
             return
         with _without_leftovers():
             if all_agree(self._record_example().results, self._recorder.run_plainly(self._inputs)):

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from pt2onnx._record import constructors, indexing, packed_int4, queries
+from pt2onnx._record import constructors, escapes, indexing, packed_int4, queries
 from pt2onnx._record.binding import Binding, Overload, bind, overload_of
 from pt2onnx._record.gradients import chain
 from pt2onnx._record.operands import Unrecorded, pinned
@@ -99,6 +99,7 @@ for _handler, _names in (
     (queries.rank, "dim ndim ndimension"),
     (queries.layout_query, "stride storage_offset"),
     (queries.is_contiguous, "is_contiguous"),
+    (escapes.memory_query, "data_ptr const_data_ptr untyped_storage _is_view is_set_to"),
     (queries.item, "item"),
     (queries.truth, "__bool__ __nonzero__ is_nonzero"),
     (queries.plain_number, "__int__ __long__ __float__ __complex__ __index__"),
@@ -116,7 +117,7 @@ for _handler, _names in (
     (
         queries.answer,
         """is_floating_point is_complex is_signed is_conj is_neg is_inference is_pinned is_shared
-        is_set_to is_coalesced _is_view _is_zerotensor element_size get_device data_ptr const_data_ptr untyped_storage
+        is_coalesced _is_zerotensor element_size get_device
         result_type can_cast promote_types requires_grad_ retain_grad register_hook __hash__ __dir__ has_names qscheme
         dim_order _parse_to _has_compatible_shallow_copy_type _use_cudnn_rnn_flatten_weight cudnn_is_acceptable""",
     ),

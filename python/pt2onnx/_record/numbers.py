@@ -189,7 +189,11 @@ def apply(name: str, function: Callable[..., Any], *args: Any) -> Any:
         return value
     if type(value) is bool:
         return tape.decide(tape.emit(f"operator::{name}", operands, tape.new_variable("bool")), value, level)
-    if type(value) is complex:
+    if name in ("pow", "lshift") and type(value) is int and type(operands[1]) is tuple:
+        # Python's integers have no limit, and the file's have 64 bits.
+        bits = 62 - values[0].bit_length() if name == "lshift" else 62 // max(abs(values[0]) - 1, 1).bit_length()
+        tape.pin(tape.emit("operator::le", [operands[1], bits], tape.new_variable("bool")), True, "final")
+    if type(value) is complex or (type(value) is int and value.bit_length() > 63):
         return function(*(arg.pinned() if isinstance(arg, Number) else arg for arg in args))
     result = new_number(tape, value, level)
     tape.emit(f"operator::{name}", operands, result.variable)

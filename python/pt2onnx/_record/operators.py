@@ -194,6 +194,9 @@ class Operators:
             is_off = given.get("train") is False or (
                 overload.short_name.endswith("attention") and not given.get("dropout_p")
             )
+            generator = given.get("generator")
+            if not is_off and (tape.is_seeded if generator is None else id(generator) not in tape.lasting_generators):
+                return self._seeded(overload, given, result)
             level, tape.is_random = (level, tape.is_random) if is_off else (DATA, True)
         if not overload.name.startswith("aten::"):
             if not given and isinstance(result, int | str) and not overload.written:  # Such as a library's version.
@@ -225,6 +228,17 @@ class Operators:
         if torch.is_grad_enabled() and not any(result is value for value in given.values()):
             tape.history.append((overload, given, result))
         return result
+
+    def _seeded(self, overload: Overload, given: dict[str, Any], result: Any) -> Any:
+        """The model draws the same numbers in each call, and no runtime would draw those."""
+        tape, tensors = self.tape, list(_tensors([*given.values()]))
+        reads_values = not overload.short_name.endswith("_like") and any(tape.traced(item).level for item in tensors)
+        if reads_values or overload.written or not isinstance(result, torch.Tensor):
+            advice = "draw them with a function such as torch.randn, or keep them in a buffer"
+            raise Unfollowable("the model applies random numbers from a seed of its own", advice, is_final=True)
+        self.pin_sizes(tensors)
+        pinned(given)
+        return self.born(result)
 
     def _pieces(self, call: Call, pieces: Any, level: Level) -> Any:
         tape = self.tape
@@ -337,6 +351,7 @@ class Operators:
         if tape.find(tensor) is None:
             with Unrecorded():
                 constant = tape.add_constant(tensor.detach().clone())
+                tape.note_if_borrowed(tensor)
             variable = tape.new_variable()
             tape.block.append(Call("aten::clone", "", [constant], (), variable, tape.position()))
             tape.bind(tensor, variable, Level.CONSTANT)

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from pt2onnx._capture.context import attribute_set, replaced
-from pt2onnx._record import numbers, plain_python, transforms
+from pt2onnx._record import escapes, numbers, plain_python, transforms
 from pt2onnx._record.operands import Rows, Unrecorded, plain
 from pt2onnx._record.plan import Plan, Unfollowable
 from pt2onnx._record.queries import TOLD_SIZES
@@ -55,6 +55,12 @@ def _len(item: Any) -> Any:
     if isinstance(item, torch.Tensor):
         return item.__len__()
     return item.count_now() if type(item) is Rows and item.tape is current_tape() else _length(item)
+
+
+def _is_close(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0, original: Any = math.isclose) -> bool:
+    if not numbers.is_live(a) and not numbers.is_live(b):
+        return bool(original(a, b, rel_tol=rel_tol, abs_tol=abs_tol))
+    return bool(a == b or abs(a - b) <= min(max(rel_tol * max(abs(a), abs(b)), abs_tol), sys.float_info.max))
 
 
 def _iterate(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -146,12 +152,16 @@ def following(plan: Plan, paths: dict[int, str]) -> Iterator[None]:
         (tensor, "_make_subclass", staticmethod(_aliasing(tensor._make_subclass, 1))),
         (tensor, "_make_wrapper_subclass", staticmethod(_wrapping(tensor._make_wrapper_subclass))),
         (encoder, "forward", functools.partialmethod(plain_python.encode, encoder.forward)),
+        (math, "isclose", _is_close),
         (torch, "sym_max", functools.partial(numbers.extreme, "max")),
         (torch, "sym_min", functools.partial(numbers.extreme, "min")),
         (torch, "sym_float", numbers.as_float),
         (torch, "sym_int", math.trunc),
         (torch, "sym_sqrt", numbers.STAND_INS[math.sqrt]),
     ]
+    owners = [owner for owner in (torch._C, torch.nn.functional) if hasattr(owner, "_infer_size")]
+    attributes += [(owner, "_infer_size", plain_python.broadcast_shapes) for owner in owners]
+    attributes += escapes.attributes()
     for function, stand_in in numbers.STAND_INS.items():
         attributes.append((sys.modules[function.__module__], function.__name__, stand_in))
     with contextlib.ExitStack() as stack:

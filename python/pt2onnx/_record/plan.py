@@ -17,9 +17,10 @@ class Site(NamedTuple):
 class Unfollowable(BaseException):
     """The model does something that the recorder cannot follow. No `except Exception` of the model may swallow it."""
 
-    def __init__(self, message: str, advice: str = "") -> None:
+    def __init__(self, message: str, advice: str = "", *, is_final: bool = False) -> None:
+        """`is_final` says that no other capture would notice, so none may be tried."""
         super().__init__(message)
-        self.advice = advice
+        self.advice, self.is_final = advice, is_final
 
 
 class Replan(BaseException):

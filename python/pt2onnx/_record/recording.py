@@ -180,6 +180,7 @@ class Recorder:
     def record(self, inputs: list[Any]) -> Recording:
         options = self.task.compiler.options
         tape = Tape(self.plan, self.names, has_opaque_weights=options.no_params or options.keep_initializers_as_inputs)
+        tape.lasting_generators = {id(generator) for generator, _ in self.snapshot.generators}
         try:
             with self._running(), self._rewriting.applied(self.plan), tape:
                 recording = self._record(tape, inputs)
@@ -189,6 +190,7 @@ class Recorder:
         finally:
             tape.journal.undo()
             self.snapshot.restore()
+        tape.require_borrowed_unchanged()
         program = tape.program
         program.scripts, program.state = self.scripts.paths, state.sizes_of(self.state)
         program.trusts_axes = self.task.axes.are_binding

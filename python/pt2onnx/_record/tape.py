@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from types import CodeType, FrameType
@@ -69,6 +69,7 @@ class Guard:
     #: "branch", "pin", "text", "count", "squeeze", "sizes", "unexplored", or "final" if nothing more can be tried.
     kind: str
     stack: tuple[Site, ...]  #: Innermost first.
+    is_on_float: bool = False  #: Hardly any input but the example would pass it.
 
 
 class _Origins(dict[CodeType, int]):
@@ -127,6 +128,9 @@ class Tape:
         self.written: dict[int, tuple[Any, Level]] = {}  #: By the id of a storage.
         self.lowerings: dict[str, Any] = {}
         self.is_random = False
+        self.is_seeded = False  #: Whether the model has seeded PyTorch's global generator.
+        self.lasting_generators: Container[int] = ()  #: The ids of those that the model keeps from call to call.
+        self._borrowed: list[tuple[torch.Tensor, torch.Tensor]] = []  #: In another library's memory; each with a copy.
         self.dynamic_axes: dict[Variable, set[int]] = {}  #: Of the inputs and the state, whose other sizes are fixed.
         self.history: list[Any] = []  #: The calls that gradients may go back through.
         self.merged: dict[int, torch.Tensor] = {}  #: By id: those that stand for several, and so have no one history.
@@ -216,7 +220,7 @@ class Tape:
 
     def new_guard(self, operand: Any, expected: Any, kind: str, stack: tuple[Site, ...] | None = None) -> Call:
         position = self.position(is_shared=False)
-        self.guards[position] = Guard(kind, self.stack() if stack is None else stack)
+        self.guards[position] = Guard(kind, self.stack() if stack is None else stack, type(expected) is float)
         return Call(GUARD, None, [operand, expected], (), None, position)
 
     def pin(self, operand: Any, value: Any, kind: str = "pin") -> None:
@@ -280,6 +284,9 @@ class Tape:
 
     def note_write(self, tensor: torch.Tensor, level: Level) -> None:
         storage = tensor.untyped_storage()
+        if level and any(storage is other.untyped_storage() for other, _ in self._borrowed):
+            message = "values that depend on the inputs are written to memory that NumPy shares"
+            raise Unfollowable(message, "clone() the tensor first", is_final=True)
         _, before = self.written.get(id(storage), (None, CONSTANT))
         is_conditional = self.loop_depth or self.fork is not None
         if is_conditional or level > before:
@@ -316,8 +323,22 @@ class Tape:
         level = DATA if is_hollow(tensor) else self._weight_level if name else CONSTANT
         traced = self.bind(tensor, self.add_constant(tensor, name), level)
         traced.is_preexisting = True
+        if not name:
+            self.note_if_borrowed(tensor)
         self.journal.watch(tensor)
         return traced
+
+    def note_if_borrowed(self, tensor: torch.Tensor) -> None:
+        if tensor.layout == torch.strided and not tensor.untyped_storage().resizable():
+            self.journal.watch(tensor)
+            with torch._C._DisableTorchDispatch():
+                self._borrowed.append((tensor, tensor.clone()))
+
+    def require_borrowed_unchanged(self) -> None:
+        """Once the recorded writes are undone."""
+        if not all(torch.equal(tensor.nan_to_num(), copy.nan_to_num()) for tensor, copy in self._borrowed):
+            message = "NumPy changes an array while a tensor shares its memory"
+            raise Unfollowable(message, "make the tensor with torch.tensor, which copies", is_final=True)
 
     def _sharer(self, tensor: torch.Tensor) -> torch.Tensor | None:
         """A computed tensor in the same memory, if possible in the very same place."""

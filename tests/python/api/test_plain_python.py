@@ -116,6 +116,8 @@ MODELS = {
     "any": lambda x: x if any(row.sum() > 2 for row in x) else -x,
     "int of a bool": lambda x: x * (len(x) > 3) + int(x.sum() > 0),
     "integer functions": lambda x: x * len(x).bit_length() + math.isqrt(len(x)) + math.lcm(len(x), 4),
+    "closeness": lambda x: x * 2 if math.isclose(x.max().item(), 2, rel_tol=0.2) else x,
+    "weights": lambda x: F.binary_cross_entropy(x.sigmoid(), x.abs().tanh(), x[0].abs()),
     "layout": lambda x: x * 2 if x.t().is_contiguous() else x,
     "cache": lambda x: x.reshape(cached_sizes(x.shape)),
     "split by counts": lambda x: torch.cat([p.flip(0) for p in x.split(torch.bincount(x.argmax(1)).tolist())]),
