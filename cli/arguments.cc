@@ -2,10 +2,10 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <filesystem>
 
 #include "misspellings.h"
 #include "option_flags.h"
+#include "support/paths.h"
 #include "support/system.h"
 
 namespace pt2onnx::cli {
@@ -139,7 +139,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   }
   if (!arguments.calibration.empty()) arguments.python_arguments = words;
   if (arguments.output.empty()) {
-    arguments.output = std::filesystem::path(arguments.model).replace_extension(".onnx").string();
+    arguments.output = as_path(arguments.model).replace_extension(".onnx").string();
   }
   if (arguments.output == "-") arguments.output = kStandardOutput;
   return arguments;

@@ -1,7 +1,6 @@
 #include "hand_over.h"
 
-#include <filesystem>
-
+#include "support/paths.h"
 #include "support/system.h"
 
 namespace pt2onnx::cli {
@@ -23,7 +22,7 @@ runpy.run_module("pt2onnx", run_name="__main__", alter_sys=True))";
 void hand_over_to_python(const std::string& invoked_as, const std::vector<std::string>& arguments) {
   std::vector<std::string> pythons;
   for (const std::string& command : {invoked_as, own_executable()}) {
-    if (!std::filesystem::path(command).has_parent_path()) continue;
+    if (!as_path(command).has_parent_path()) continue;
     for (const std::string& python : pythons_beside(command)) pythons.push_back(python);
   }
   pythons.push_back(pythons_beside("pt2onnx").front());

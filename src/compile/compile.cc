@@ -1,7 +1,6 @@
 #include "compile/compile.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "compile/inventory.h"
 #include "compile/passes.h"
@@ -9,6 +8,7 @@
 #include "onnx/schemas.h"
 #include "program/deferred_location.h"
 #include "program/program_text.h"
+#include "support/paths.h"
 #include "support/staged_file.h"
 
 namespace pt2onnx {
@@ -101,7 +101,7 @@ class Compilation {
   }
 
   void dump(std::string_view name, const std::string& text) {
-    write_text(std::filesystem::path(options_.dump) / fmt::format("{:02}-{}.txt", dumped_++, name), text);
+    write_text(as_path(options_.dump) / fmt::format("{:02}-{}.txt", dumped_++, name), text);
   }
 
   const CompileOptions& options_;

@@ -1,12 +1,12 @@
 #include "compile/save.h"
 
 #include <atomic>
-#include <filesystem>
 #include <future>
 #include <mutex>
 
 #include "compile/report.h"
 #include "support/contained.h"
+#include "support/paths.h"
 #include "support/printable.h"
 #include "support/staged_file.h"
 #include "support/system.h"
@@ -27,16 +27,17 @@ std::string data_location(const std::string& path, std::string_view suffix) {
     throw Error(kBadArgument, "the weights need a file of their own, which cannot lie beside the stream `{}`", path)
         .help("write to a file: external data was asked for, or the model is past 2 GB");
   }
-  const fs::path data = data_path(path, suffix);
+  const fs::path data = as_path(data_path(path, suffix));
   const std::string location = data.filename().string();
   if (valid_utf8(location) != location) {
     throw Error(kBadArgument, "a model cannot refer to `{}`, whose name is not UTF-8", location);
   }
-  const auto is_data = [&](const fs::path& other) {
-    return other.filename() == location &&
+  const auto is_data = [&](const std::string& text) {
+    const fs::path other = as_path(text);
+    return other.filename() == data.filename() &&
            is_same_file((other.parent_path() / ".").string(), (data.parent_path() / ".").string());
   };
-  const std::string sought = fs::path(path).replace_filename(location).string();
+  const std::string sought = as_path(path).replace_filename(data.filename()).string();
   if (follow_links(path) == path || is_data(sought) || is_data(follow_links(sought))) return location;
   throw Error(kBadArgument, "`{}` is a link into another folder, so a runtime that opens it would miss `{}`", path,
               location)
@@ -57,7 +58,7 @@ Plan plan_files(const OnnxModel& model, const std::string& path, bool external_d
 
 // It stays, since a copy of the earlier model may need it.
 void mention_stale_data(const std::string& path, const std::string& data, Report& report) {
-  if (std::error_code error; is_stream(path) || !fs::exists(data, error)) return;
+  if (std::error_code error; is_stream(path) || !fs::exists(as_path(data), error)) return;
   warn(Error(kStaleData, "`{}` is left from an earlier model, and this one does not use it", data)
            .help("delete it, unless a copy of that model needs it"),
        report);

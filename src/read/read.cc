@@ -1,19 +1,18 @@
 #include "read/read.h"
 
-#include <filesystem>
-
 #include "read/archive.h"
 #include "read/identify.h"
 #include "read/pickle.h"
 #include "read/pt2/package.h"
 #include "read/script/module.h"
+#include "support/paths.h"
 
 namespace pt2onnx {
 namespace {
 
 std::shared_ptr<const Archive> open_model(const std::string& path) {
   std::error_code ignored;  // Mapping the file reports it.
-  if (std::filesystem::is_directory(path, ignored)) reject_folder();
+  if (std::filesystem::is_directory(as_path(path), ignored)) reject_folder();
   const std::shared_ptr<const Storage> file = map_whole_file(path);
   if (!Archive::starts_like_zip(as_text(file->bytes()))) reject_non_zip(as_text(file->bytes()));
   return std::make_shared<const Archive>(file);

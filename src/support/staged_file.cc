@@ -1,17 +1,18 @@
 #include "support/staged_file.h"
 
-#include <filesystem>
 #include <random>
 #include <system_error>
 #include <utility>
 
 #include "support/error.h"
+#include "support/paths.h"
 #include "support/system.h"
 
 namespace pt2onnx {
 namespace {
 
-std::filesystem::path folder_of(const std::filesystem::path& path) {
+std::filesystem::path folder_of(const std::string& file) {
+  const std::filesystem::path path = as_path(file);
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
@@ -118,7 +119,8 @@ void StagedFile::put_in_place(bool has_turn) {
 
 void StagedFile::copy_into_target() {
   std::error_code ignored;
-  std::filesystem::permissions(stage_, std::filesystem::perms::owner_read, std::filesystem::perm_options::add, ignored);
+  std::filesystem::permissions(as_path(stage_), std::filesystem::perms::owner_read, std::filesystem::perm_options::add,
+                               ignored);
   const File source = File::open_to_read(stage_);
   file_ = File::open_to_overwrite(target_);
   state_ = State::kCopied;

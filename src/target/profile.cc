@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "support/error.h"
 #include "support/mapped_file.h"
 #include "support/nearest.h"
+#include "support/paths.h"
 #include "target/onnxruntime_gaps.txt.h"
 #include "target/opencv4_gaps.txt.h"
 #include "target/opencv_gaps.txt.h"
@@ -79,7 +79,7 @@ Profile find_profile(const std::string& name_or_path) {
   if (find_built_in(name_or_path) != nullptr) return built_in_profile(name_or_path);
   std::error_code ignored;
   const bool is_path =
-      name_or_path.find_first_of("./") != std::string::npos || std::filesystem::exists(name_or_path, ignored);
+      name_or_path.find_first_of("./") != std::string::npos || std::filesystem::exists(as_path(name_or_path), ignored);
   if (!is_path) throw_unknown_target(name_or_path);
   const MappedFile file(name_or_path);
   return read_profile({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()}, name_or_path);

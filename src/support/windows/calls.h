@@ -12,7 +12,7 @@
 #include <string_view>
 
 #ifndef __GLIBCXX__
-#error "Other folders give UTF-8 to std::filesystem::path, which on Windows only libstdc++ reads as such."
+#error "Other folders take std::filesystem::path::string() for UTF-8, which on Windows it is only in libstdc++."
 #endif
 
 namespace pt2onnx {

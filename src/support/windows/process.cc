@@ -6,8 +6,8 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 
+#include "support/paths.h"
 #include "support/system.h"
 
 namespace pt2onnx {
@@ -48,7 +48,7 @@ std::string as_one_argument(const std::string& argument) {
 
 // Left to itself, Windows would look in the working folder first.
 std::wstring find_program(const std::string& name) {
-  if (std::filesystem::path(name).has_parent_path()) return to_utf16(name);
+  if (as_path(name).has_parent_path()) return to_utf16(name);
   const wchar_t* folders = _wgetenv(L"PATH");
   if (folders == nullptr || *folders == L'\0') return {};
   std::wstring found(kLongestPath, L'\0');
@@ -85,7 +85,7 @@ std::string own_executable() {
 
 // In a virtual environment Python is in Scripts with the commands, and otherwise above it.
 std::vector<std::string> pythons_beside(const std::string& command) {
-  const std::filesystem::path folder = std::filesystem::path(command).parent_path();
+  const std::filesystem::path folder = as_path(command).parent_path();
   std::vector<std::string> pythons = {(folder / "python.exe").string()};
   if (folder.filename() == "Scripts") pythons.push_back((folder / ".." / "python.exe").string());
   return pythons;

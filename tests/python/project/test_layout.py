@@ -58,6 +58,12 @@ def test_only_two_folders_see_the_operating_system():
     assert seeing == {SOURCE / "support" / "posix", SOURCE / "support" / "windows"}
 
 
+def test_text_becomes_a_path_in_one_way():
+    paths = [path for folder in ("src", "cli") for path in (ROOT / folder).rglob("*.*") if path.parent.name != "posix"]
+    direct = re.compile(r"<filesystem>|(filesystem|fs)::path[({]")
+    assert [path.name for path in paths if direct.search(path.read_text())] == ["paths.h"]
+
+
 def test_only_the_target_and_the_legaliser_know_runtimes_and_opsets():
     knowing = re.compile(r"ONNX Runtime|onnxruntime|TensorRT|OpenVINO|[.>]opset\b|\bQuirk\b")
     paths = [path for folder in ("lower", "interpret", "optimize") for path in (SOURCE / folder).rglob("*.*")]
