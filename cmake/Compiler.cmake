@@ -21,6 +21,9 @@ endif()
 if(MINGW)
   add_compile_options(-Wa,-mbig-obj)
   set(CMAKE_CXX_ARCHIVE_FINISH "")  # `ar` has made the index, and `ranlib` would take as long again.
+  if(PT2ONNX_LINK_EXECUTABLE)
+    set(CMAKE_CXX_LINK_EXECUTABLE "${PT2ONNX_LINK_EXECUTABLE}")
+  endif()
   # Nothing to install beside the program, and as deep a stack as Linux gives.
   add_link_options(-static LINKER:--stack,8388608)
 endif()

@@ -13,6 +13,13 @@ add_compile_definitions(NDEBUG)
 
 install(DIRECTORY "${cli11_source}/include/" "${fmt_source}/include/" "${rapidjson_source}/include/" DESTINATION include)
 
+# RapidJSON's last release has an unused operator that assigns to a constant, which GCC 14 and Clang 19 reject.
+file(READ "${rapidjson_source}/include/rapidjson/document.h" document)
+string(REPLACE "{ s = rhs.s; length = rhs.length; }" "= delete;" document "${document}")
+file(WRITE "${CMAKE_BINARY_DIR}/mended/rapidjson/document.h" "${document}")
+install(CODE "file(COPY_FILE \"${CMAKE_BINARY_DIR}/mended/rapidjson/document.h\"
+                   \"${CMAKE_INSTALL_PREFIX}/include/rapidjson/document.h\")")
+
 set(minizip "${zlib_source}/contrib/minizip")
 file(GLOB zlib "${zlib_source}/*.c")
 list(FILTER zlib EXCLUDE REGEX "/gz[a-z]+\\.c$")

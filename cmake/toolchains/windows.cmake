@@ -5,9 +5,10 @@ set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc-posix)
 set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++-posix)
 set(CMAKE_CROSSCOMPILING_EMULATOR wine)
 
-# GNU's tools take minutes over the many sections of unoptimised code.
+# GNU's archiver and linker take minutes over the many sections of unoptimised code. Debian's cross compiler cannot be
+# told to use another linker, so Clang runs lld, with that compiler's libraries.
 find_program(CMAKE_AR llvm-ar REQUIRED)
-find_program(lld ld.lld REQUIRED)
-file(REAL_PATH "${lld}" lld)
-cmake_path(GET lld PARENT_PATH lld_folder)
-set(CMAKE_EXE_LINKER_FLAGS_INIT "-fuse-ld=lld -B${lld_folder}")
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-libgcc-file-name OUTPUT_VARIABLE libgcc)
+cmake_path(GET libgcc PARENT_PATH gcc_libraries)
+set(PT2ONNX_LINK_EXECUTABLE "clang++ --target=x86_64-w64-mingw32 -fuse-ld=lld -L${gcc_libraries} <LINK_FLAGS> <OBJECTS> \
+-o <TARGET> <LINK_LIBRARIES> -pthread")

@@ -3,31 +3,14 @@
 import re
 import subprocess
 
-import numpy as np
 import pytest
 import torch
 
 from harness import ARCHIVES, ROOT, Written, assert_same, run_cli
+from harness.archives import input_flags, recorded
 from harness.command import program
 
 COARSE = re.compile("quant|autocast|dtypes")  # Their results pass through 8 or 16 bits.
-
-
-def recorded(path, prefix):
-    with np.load(path.with_name(path.name.split(".")[0] + ".npz")) as saved:
-        return [saved[f"{prefix}{i}"] for i in range(sum(key.startswith(prefix) for key in saved))]
-
-
-def input_flags(path):
-    """TorchScript has no shapes: an axis is dynamic where the two recorded sets of inputs differ."""
-    if path.suffix == ".pt2":
-        return []
-    example = ARCHIVES / (path.name.split(".")[0] + ".inputs.pt")
-    flags = ["--example-inputs", example] if example.exists() else []
-    for i, (first, second) in enumerate(zip(recorded(path, "set0_input"), recorded(path, "set1_input"), strict=True)):
-        dims = [str(a) if a == b else f"n{a}_{b}" for a, b in zip(first.shape, second.shape, strict=True)]
-        flags += ["--input", f"input_{i}:{first.dtype}[{','.join(dims)}]"]
-    return flags
 
 
 @pytest.mark.parametrize("name", sorted(str(path.relative_to(ARCHIVES)) for path in ARCHIVES.glob("torch-*/*.pt*")))
