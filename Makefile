@@ -11,6 +11,9 @@ OLD_VENV := .venv-torchscript
 # transformers 4, for optimum.
 OPTIMUM_VENV := .venv-optimum
 BUILD := build/release
+PORTS ?= aarch64 libcxx windows
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pt2onnx
+SOURCES := $(CACHE)/sources
 export PT2ONNX := $(CURDIR)/$(BUILD)/pt2onnx
 export ORT_DISABLE_TELEMETRY := 1
 
@@ -22,7 +25,7 @@ $(call in,$(VENV)) pytest -q -n $(JOBS) --note-skipped=build/skipped.txt $(1)
 $(call in,$(OLD_VENV)) pytest -q -n $(JOBS) --only-noted=build/skipped.txt $(1)
 endef
 
-.PHONY: setup help demo test sweep sanitize fuzz lint format bench growth examples wheel clean
+.PHONY: setup help demo test sweep sanitize fuzz lint format bench growth examples wheel ports clean
 .NOTPARALLEL:
 
 setup: $(VENV)/build.installed ## Install system libraries, make .venv, and build pt2onnx into it
@@ -44,6 +47,7 @@ test: setup $(VENV)/test.installed $(OLD_VENV)/test.installed ## Run the C++ and
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(call pytest)
 
+sweep: $(PORTS:%=port-%)
 sweep: setup $(VENV)/sweep.installed $(OLD_VENV)/sweep.installed $(OPTIMUM_VENV)/optimum.installed ## Run the long tests
 	$(call pytest,-m sweep)
 
@@ -88,10 +92,22 @@ growth: setup $(OLD_VENV)/test.installed ## Measure what ten times the nesting, 
 examples: setup $(VENV)/examples.installed ## Download pretrained models, convert them and compare with PyTorch
 	for example in pretrained half_precision; do $(BIN)/python examples/$$example.py || exit; done
 
-wheel: $(VENV)/wheel.installed ## Build a self-contained wheel in dist/
-	rm -rf build/plain-wheel
-	CXX=$${CXX:-c++} $(BIN)/pip wheel --no-deps --wheel-dir build/plain-wheel --config-settings build-dir=build/wheel .
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/auditwheel repair --wheel-dir dist build/plain-wheel/*.whl
+wheel: ## Build the source distribution and a manylinux_2_28 wheel in dist/
+	scripts/install-system-packages dpkg-dev
+	scripts/fetch-sources "$(SOURCES)"
+	PT2ONNX_SOURCES="$(SOURCES)" PT2ONNX_MANYLINUX="$(CACHE)/manylinux" scripts/build-distributions $(ARGS)
+
+ports: setup $(VENV)/test.installed $(PORTS:%=port-%) ## Build for Arm, libc++ and Windows, and run the tests there
+	$(call in,$(VENV)) pytest -q -n $(JOBS) -m sweep tests/python/ports -k '$(subst $() , or ,$(PORTS))'
+
+port-aarch64: PACKAGES := g++-aarch64-linux-gnu qemu-user
+port-libcxx: PACKAGES := clang-19 libc++-19-dev libc++abi-19-dev
+port-windows: PACKAGES := g++-mingw-w64-x86-64-posix clang lld llvm wine wine64
+port-%: $(VENV)/build.installed
+	scripts/install-system-packages dpkg-dev $(PACKAGES)
+	scripts/fetch-sources "$(SOURCES)"
+	@test -f build/ports/$*/build.ninja || cmake --preset $* -DPT2ONNX_SOURCES="$(SOURCES)"
+	cmake --build build/ports/$* -j $(JOBS) --target cli tests
 
 clean: ## Remove what was built, but not the environments
 	rm -rf build dist python/pt2onnx/*.so

@@ -4,7 +4,7 @@ if(NOT binding_sources)
   return()
 endif()
 
-find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 require("${Python_Development.Module_FOUND}" "Python's headers" python3-dev)
 if(NOT nanobind_DIR)
   execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
@@ -12,12 +12,25 @@ if(NOT nanobind_DIR)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+# nanobind's own code keeps to the stable ABI only from Python 3.12 on. For earlier versions it stays outside the module,
+# in the package nanobind-backend.
+if(SKBUILD_SABI_VERSION AND SKBUILD_SABI_VERSION VERSION_LESS 3.12)
+  set(abi BACKEND_MODULE nanobind_backend)
+elseif(SKBUILD_SABI_VERSION)
+  set(abi STABLE_ABI)
+endif()
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${abi} ${binding_sources})
 group_by_folder(_core)
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
-target_link_libraries(_core PRIVATE library internals)
+foreach(target nanobind-static nanobind-static-abi3)
+  if(TARGET ${target})
+    set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+    add_licences(robin-map "${NB_DIR}/ext/robin_map/include/tsl/robin_growth_policy.h")  # It ships no other copy.
+  endif()
+endforeach()
+add_licences(nanobind "${NB_DIR}-*.dist-info/licenses/*")
+target_link_libraries(_core PRIVATE library internals ${PT2ONNX_MODULE_RUNTIME})
 # The onnx package, in the same process, has a libonnx of its own.
-target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(_core PRIVATE ${hide_libraries})
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION pt2onnx)

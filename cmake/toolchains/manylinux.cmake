@@ -1,4 +1,4 @@
-# Linux with glibc 2.28 or later, with the tools that scripts/build-wheel puts in $PT2ONNX_MANYLINUX.
+# Linux with glibc 2.28 or later, with the tools that scripts/build-distributions puts in $PT2ONNX_MANYLINUX.
 set(tools "$ENV{PT2ONNX_MANYLINUX}")
 set(CMAKE_C_COMPILER "${tools}/compiler/bin/${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu-gcc")
 set(CMAKE_CXX_COMPILER "${tools}/compiler/bin/${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu-g++")
