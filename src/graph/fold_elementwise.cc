@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <functional>
+#include <limits>
 
 #include "graph/fold_rules.h"
 #include "tensor/arithmetic.h"
@@ -13,11 +14,25 @@ using RealFunction = double (*)(double);
 using RealOperation = double (*)(double, double);
 using IntegerOperation = int64_t (*)(int64_t, int64_t);
 
+/// The sign of a NaN that an operation makes depends on the processor and the C library, and the file must not.
+template <typename Function>
+auto with_one_nan(Function function) {
+  return [=](auto... operands) {
+    const auto result = function(operands...);
+    if constexpr (std::is_floating_point_v<decltype(result)>) {
+      return std::isnan(result) ? std::numeric_limits<decltype(result)>::quiet_NaN() : result;
+    } else {
+      return result;
+    }
+  };
+}
+
 /// Weights meet these in bulk, so each gets a loop of its own for each lane.
 template <typename Function>
 Constant inlined(const FoldedNode& n, const Constant& a, const Constant& b, Function function) {
-  return with_lane(a.dtype(),
-                   [&]<typename Lane>(Lane /*lane*/) { return elementwise<Lane>(n.dtype, n.sizes, function, a, b); });
+  return with_lane(a.dtype(), [&]<typename Lane>(Lane /*lane*/) {
+    return elementwise<Lane>(n.dtype, n.sizes, with_one_nan(function), a, b);
+  });
 }
 
 template <typename Operation>
@@ -67,7 +82,7 @@ Constant fold_where(const FoldedNode& n) {
 }
 
 Constant real_operation(const FoldedNode& n, RealOperation operation) {
-  return elementwise<double>(n.dtype, n.sizes, operation, n.input(0), n.input(1));
+  return elementwise<double>(n.dtype, n.sizes, with_one_nan(operation), n.input(0), n.input(1));
 }
 
 Constant integer_operation(const FoldedNode& n, IntegerOperation operation) {
@@ -82,7 +97,9 @@ int64_t negated(int64_t x) { return static_cast<int64_t>(-wrapping(x)); }
 
 Folded fold_div(const FoldedNode& n) {
   if (n.dtype == DType::kFloat64) return real_operation(n, [](double a, double b) { return a / b; });
-  if (is_floating(n.dtype)) return elementwise<float>(n.dtype, n.sizes, std::divides(), n.input(0), n.input(1));
+  if (is_floating(n.dtype)) {
+    return elementwise<float>(n.dtype, n.sizes, with_one_nan(std::divides()), n.input(0), n.input(1));
+  }
   if (!can_divide_integers(n)) return std::nullopt;
   return integer_operation(n, [](int64_t a, int64_t b) { return b == -1 ? negated(a) : a / b; });
 }
@@ -220,7 +237,7 @@ Folded fold_unary(const FoldedNode& n) {
   const Constant& x = n.input(0);
   if (is_floating(x.dtype())) {
     if (const RealFunction function = real_function(n.node.op))
-      return elementwise<double>(n.dtype, n.sizes, function, x);
+      return elementwise<double>(n.dtype, n.sizes, with_one_nan(function), x);
   } else if (const IntegerFunction function = integer_function(n.node.op, x.dtype())) {
     return elementwise<int64_t>(n.dtype, n.sizes, function, x);
   }
