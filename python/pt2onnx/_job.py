@@ -163,7 +163,7 @@ class Job:
             except CaptureError as error:
                 may_record = is_module and name != "record" and self._request.fallback
                 if may_record or error._may_be_exportable:
-                    with contextlib.suppress(ConversionError, ValueError):
+                    with contextlib.suppress(Exception):  # The first error says more.
                         return _capture("record" if may_record else "torch.export").convert(self.task)
                 raise
 

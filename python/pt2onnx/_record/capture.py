@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -138,7 +139,7 @@ class _Search:
                 known.add(id(tensor))
             recorder.written += written
         if self._is_state_known or not recording.assigned:
-            return bool(written)
+            return self._learn_rare_state(recording) or bool(written)
         self._is_state_known = True
         if as_io is False:
             if names := ", ".join(f"`{name}`" for name in sorted(recording.holds_data)):
@@ -161,7 +162,17 @@ class _Search:
                 "the model fails when it is called a second time", error, "pass state_as_io=False"
             ) from error
         self._plan.has_symbolic_sizes |= any(-1 in sizes for sizes in state.sizes_of(recorder.state).values())
-        return bool(written or recorder.state)
+        return self._learn_rare_state(recording) or bool(written or recorder.state)
+
+    def _learn_rare_state(self, recording: Recording) -> bool:
+        """What only a side that the plain runs do not take assigns to."""
+        recorder = self._recorder
+        known = {slot.name for slot in recorder.state}
+        fresh = [slot for slot in recording.passable if slot.name in recording.holds_data - known]
+        if self._task.compiler.options.state_as_io is False or not fresh:
+            return False
+        recorder.state = [*recorder.state, *(dataclasses.replace(slot, value=slot.before) for slot in fresh)]
+        return True
 
     # Compiling
 

@@ -18,7 +18,7 @@ from pt2onnx._record.numbers import new_number
 from pt2onnx._record.operands import Operands, Rows, Unrecorded, c10_number, pinned, plain
 from pt2onnx._record.plan import Unfollowable
 from pt2onnx._record.program import Call
-from pt2onnx._record.tape import DATA, Level, Tape
+from pt2onnx._record.tape import DATA, SIZES, Level, Tape
 
 _C: Any = torch._C
 #: They may return their argument at one size and a copy at another.
@@ -190,6 +190,10 @@ class Operators:
         self, overload: Overload, call: Call, given: dict[str, Any], taken: Operands, written: Any, result: Any
     ) -> Any:
         tape, level = self.tape, taken.level
+        if level is DATA and (overload.short_name.startswith("new_") or overload.short_name.endswith("_like")):
+            rest = Operands(tape)  # Only the sizes and the dtype of `self` count.
+            rest.of([value for name, value in given.items() if name != "self"])
+            level = max(rest.level, SIZES)
         if overload.is_random:
             is_off = given.get("train") is False or (
                 overload.short_name.endswith("attention") and not given.get("dropout_p")

@@ -25,7 +25,7 @@ from pt2onnx._record.functions import Functions
 from pt2onnx._record.numbers import is_live
 from pt2onnx._record.operands import Operands, Rows, Unrecorded, plain, stand_in
 from pt2onnx._record.plan import Plan, Unfollowable
-from pt2onnx._record.program import Input, Output, drop_unused_copies, mapped, rename
+from pt2onnx._record.program import Input, Output, Variable, drop_unused_copies, mapped, rename
 from pt2onnx._record.tape import DATA, Tape
 from pt2onnx._tensors import dtype_name
 
@@ -40,6 +40,14 @@ class Recording:
     assigned: set[str]
     holds_data: set[str]
     written: list[torch.Tensor]  #: The tensors that were there before it, and that it wrote to.
+    passable: list[state.Slot]  #: The slots that it assigned to, and that could be state as they are.
+
+
+class _Flag:
+    """A bool that is state, until the run has decided it."""
+
+    def __init__(self, variable: Variable, value: bool) -> None:
+        self.variable, self.value = variable, value
 
 
 def results_in(result: Any) -> list[Any]:
@@ -119,6 +127,8 @@ class Recorder:
         return tensor
 
     def _state_leaf(self, tape: Tape, name: str, leaf: Any) -> Any:
+        if type(leaf) is bool and any(slot.name == name for slot in self.state):
+            return _Flag(tape.add_constant(leaf, name), leaf)
         if not isinstance(leaf, torch.Tensor):
             return stand_in(tape, leaf, tape.add_constant(leaf, name), DATA)
         tape.name_state(leaf, name)
@@ -126,15 +136,21 @@ class Recorder:
 
     def _forward(self, tape: Tape, example: Any) -> Any:
         unset = [slot for slot in self.state if slot.starts_as_none]
-        if not unset:
+        flags = [(slot, flag) for slot in self.state if type(flag := slot.now()) is _Flag]
+        if not unset and not flags:
             return example.call(self.task.model)
         model = self.task.model
 
         def body() -> Any:
-            if forks.is_zero(tape, tensors_in(unset[0].now())[0].shape[0]):
+            if unset and forks.is_zero(tape, tensors_in(unset[0].now())[0].shape[0]):
                 for slot in unset:
-                    set_slot(slot.holder, slot.key, None)
-            return "return", example.call(model)
+                    slot.unset()
+            for slot, flag in flags:
+                set_slot(slot.holder, slot.key, forks.is_set(tape, flag.variable, flag.value))
+            result = example.call(model)
+            for slot, _ in flags:  # Python's two bools cannot be merged.
+                set_slot(slot.holder, slot.key, runtime.flag(slot.now()))
+            return "return", result
 
         return forks.whole_run(tape, body)
 
@@ -151,6 +167,10 @@ class Recorder:
             leaves = dict(slot.leaves(slot.now()))
             if leaves.keys() != dict(slot.leaves(slot.value)).keys():
                 raise Unfollowable(f"the model leaves another kind of value in `{slot.name}` than it found there")
+            if type(slot.value) is bool:
+                truth = tape.emit("operator::ne", [taken.of(slot.now()), 0], tape.new_variable("bool"))
+                tape.program.outputs.append(Output(slot.name, truth, True))
+                continue
             changed = {name: leaf for name, leaf in leaves.items() if leaf is not initial[name] or type(leaf) is bool}
             tape.program.outputs += [Output(name, taken.of(leaf), True) for name, leaf in changed.items()]
 
@@ -175,7 +195,9 @@ class Recorder:
             t for t in constants if storages and t.layout == torch.strided and id(t.untyped_storage()) in storages
         ]
         holds_data = {slot.name for slot in slots if _holds_data(tape, slot.after)}
-        return Recording(tape, cloned(results_in(result)), {slot.name for slot in slots}, holds_data, written)
+        passable = [slot for slot in slots if slot.key is not None and slot.is_filled and slot.can_be_passed()]
+        assigned = {slot.name for slot in slots}
+        return Recording(tape, cloned(results_in(result)), assigned, holds_data, written, passable)
 
     def record(self, inputs: list[Any]) -> Recording:
         options = self.task.compiler.options

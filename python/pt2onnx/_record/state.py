@@ -13,6 +13,9 @@ from pt2onnx._capture.snapshot import Change, Snapshot, contents_of, set_content
 from pt2onnx._capture.trees import leaves_of, leaves_with_paths, map_leaves
 from pt2onnx._errors import ConversionError, Diagnostic
 from pt2onnx._record.agreement import same_constant
+from pt2onnx._record.operands import plain
+
+_RUNS_WITH_A_GROWING_LIST = 8
 
 
 @dataclass
@@ -26,6 +29,17 @@ class Slot:
     after: Any
     #: What it holds while the model is recorded. That is what a first run leaves there, if it starts as nothing.
     value: Any = None
+    was_absent: bool = False
+
+    @property
+    def is_filled(self) -> bool:
+        return not self.starts_as_none and not any(map(_is_placeholder, leaves_of(self.before)))
+
+    def unset(self) -> None:
+        """Makes it as it was before the first run."""
+        set_slot(self.holder, self.key, None)
+        if self.was_absent:
+            del self.holder[self.key]
 
     @property
     def starts_as_none(self) -> bool:
@@ -55,7 +69,7 @@ def _is_placeholder(value: Any) -> bool:
 def _is_alike(a: Any, b: Any) -> bool:
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
         return (a.dtype, a.dim()) == (b.dtype, b.dim()) or (_is_placeholder(a) and b.dim() > 0)
-    return type(a) is type(b) and type(a) in (bool, int, float)
+    return type(a) is type(plain(b)) and type(a) in (bool, int, float)
 
 
 def slots_in(changes: list[Change]) -> list[Slot]:
@@ -69,7 +83,9 @@ def slots_in(changes: list[Change]) -> list[Slot]:
         else:
             slots.append(Slot(path, holder, None, before, after))
             continue
-        slots += [Slot(slot_name(holder, path, key), holder, key, a, b) for key, a, b in pairs if a is not b]
+        for key, a, b in (pair for pair in pairs if pair[1] is not pair[2]):
+            was_absent = type(before) is dict and key not in before
+            slots.append(Slot(slot_name(holder, path, key), holder, key, a, b, was_absent=was_absent))
     return slots
 
 
@@ -113,21 +129,28 @@ def find_state(
         slots = slots_in(snapshot.changes())
         for slot in slots:
             slot.after = map_leaves(slot.after, _copied) if slot.key is not None else slot.after
-        expected = runs[1]()
+        lengths = [len(slot.holder) for slot in slots if slot.key is None]
+        expected = [runs[1]()]
         passable = [slot for slot in slots if slot.key is not None and slot.can_be_passed()]
         moving = [
             s for s in passable if s.name in holds_data or not same_constant(leaves_of(s.after), leaves_of(s.now()))
         ]
+        if lengths != [len(slot.holder) for slot in slots if slot.key is None]:  # It may only matter once it is longer.
+            expected += [runs[1]() for _ in range(_RUNS_WITH_A_GROWING_LIST)]
+
+    def run_from(state: list[Slot]) -> Any:
+        kept = [(slot, slot.now()) for slot in state]
+        for change in snapshot.changes():
+            set_contents(change.holder, change.before)
+        for slot, value in kept:
+            set_slot(slot.holder, slot.key, value)
+        return runs[1]()
+
     settled = [slot for slot in moving if not slot.starts_as_none]
     for state in (settled, moving, passable):
-        with session():
+        with session(), contextlib.suppress(Exception):  # The model may fail on a part of its state.
             runs[0]()
-            kept = [(slot, slot.now()) for slot in state]
-            for change in snapshot.changes():
-                set_contents(change.holder, change.before)
-            for slot, value in kept:
-                set_slot(slot.holder, slot.key, value)
-            if agree(runs[1](), expected):
+            if all(agree(run_from(state), results) for results in expected):
                 break
     else:
         names = ", ".join(f"`{slot.name}`" for slot in slots if not any(slot is other for other in passable))
@@ -138,8 +161,7 @@ def find_state(
         message = f"the model's next result depends on {names or 'what it keeps'}, which cannot be passed in and out"
         raise ConversionError([Diagnostic("error", "unpassable-state", message, advice)])
     for slot in state:
-        starts_empty = slot.starts_as_none or any(map(_is_placeholder, leaves_of(slot.before)))
-        slot.value = slot.after if starts_empty else slot.before
+        slot.value = slot.before if slot.is_filled else slot.after
     return state
 
 

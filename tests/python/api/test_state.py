@@ -119,3 +119,63 @@ def test_dropped_state():
     with pytest.warns(pt2onnx.ConversionWarning, match="total"):
         assert len(exported(model, randn(2), state_as_io=False).report.inputs) == 1
     assert not model.total.any()
+
+
+class OnlySometimes(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.kept = torch.zeros(2)
+
+    def forward(self, x):
+        if x.sum() > 5:
+            self.kept = x * 1
+        return x + self.kept
+
+
+class Flagged(OnlySometimes):
+    def __init__(self):
+        super().__init__()
+        self.is_first = True
+
+    def forward(self, x):
+        if self.is_first:
+            self.kept, self.is_first = x * 1, False
+        return x - self.kept
+
+
+class Absent(nn.Module):
+    def forward(self, x):
+        if not hasattr(self, "kept"):
+            self.kept = x * 1
+        return x - self.kept
+
+
+@pytest.mark.parametrize(
+    ("model", "state"),
+    [
+        (OnlySometimes(), [torch.zeros(2)]),
+        (Flagged(), [torch.zeros(2), torch.tensor(True)]),
+        (Absent(), [torch.zeros(0)]),
+    ],
+    ids=["sometimes", "flag", "absent"],
+)
+def test_state_under_a_condition(model, state, tmp_path):
+    pt2onnx.export(model, (torch.zeros(2),), tmp_path / "model.onnx")
+    written = Written(tmp_path / "model.onnx")
+    for x in torch.tensor([[1.0, 2], [4, 5], [0, 1], [2, 1]]):
+        result, *state = written.run(x, *state)
+        assert_same([result], model(x))
+
+
+def test_a_list_that_matters_once_it_is_longer():
+    class Late(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.seen = []
+
+        def forward(self, x):
+            self.seen.append(1)
+            return x * 2 if len(self.seen) > 3 else x
+
+    with pytest.raises(pt2onnx.ConversionError, match="`seen`"):
+        exported(Late(), randn(2))

@@ -21,7 +21,7 @@ from pt2onnx._record.flow.trial import Trial, replan_if_poisoned, snapshot_of
 from pt2onnx._record.operands import Rows
 from pt2onnx._record.plan import Replan, Site, Unfollowable
 from pt2onnx._record.program import GUARD, RAISE, Call, Compound, Statement, Variable, all_statements
-from pt2onnx._record.tape import Level, Tape
+from pt2onnx._record.tape import DATA, Level, Tape
 
 #: How the body of a region was left: by "return", "break" or "continue", or "" at its end; and the value returned.
 Jump = tuple[str, Any]
@@ -285,6 +285,11 @@ def is_zero(tape: Tape, size: Any) -> bool:
     """Within `whole_run`, which explores both answers."""
     condition = tape.emit("operator::eq", [size.variable, 0], tape.new_variable())
     return bool(tape.fork.decide(condition, size.value == 0, size.level, (_ROOT,)))
+
+
+def is_set(tape: Tape, flag: Variable, value: bool) -> bool:
+    """Within `whole_run`, too."""
+    return bool(tape.fork.decide(flag, value, DATA, (_ROOT,)))
 
 
 def whole_run(tape: Tape, body: Callable[[], Jump]) -> Any:
