@@ -22,7 +22,7 @@ def session(model: Path | bytes) -> Any:
 def graph_run(
     body: str, feed: Mapping[str, Any], weights: Mapping[str, Any], caches: Mapping[str, str] | None = None
 ) -> Run:
-    """`body` is ONNX text that computes the float `y`. `caches` has further outputs, and the input that each overwrites, if any."""
+    """`body` is ONNX text for the float `y`. `caches` has more outputs, each with any input that it overwrites."""
     types = {"float32": "float", "int32": "int32", "int64": "int64", "bool": "bool"}
 
     def declared(name: str, array: Any) -> str:

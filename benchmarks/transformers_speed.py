@@ -1,9 +1,12 @@
 """BERT base and a decoder of SmolLM2-135M's shape in ONNX Runtime, on one thread, beside the hand-tuned files."""
 
 import argparse
+import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,10 @@ import pt2onnx
 CONTEXT = 1024
 TOKENS = 128
 OURS = "pt2onnx --target onnxruntime"
+#: Where its weights land in memory changes a session's time by several percent, so each file is loaded anew.
+LOADS = 5
+
+Loaders = dict[str, Callable[[], Run]]
 
 
 def products_alone(model: torch.nn.Module, tokens: int) -> Run:
@@ -37,7 +44,7 @@ def from_pytorch(model: torch.nn.Module, args: Any, path: Path, kind: str, confi
     return path
 
 
-def bert(folder: Path) -> dict[str, Run]:
+def bert(folder: Path) -> Loaders:
     model = transformers.BertModel(transformers.BertConfig(), add_pooling_layer=False).eval()
     ids, mask = torch.randint(1000, (2, TOKENS)), torch.ones(2, TOKENS, dtype=torch.int64)
     mask[0, -9:] = 0
@@ -50,8 +57,8 @@ def bert(folder: Path) -> dict[str, Run]:
         model, (ids, mask), folder / "torch.onnx", "bert", model.config, **keywords
     )
     feed = {"ids": ids[:1].numpy(), "mask": mask[:1].numpy()}
-    runs: dict[str, Run] = {name: lambda s=session(path): s.run(None, feed) for name, path in files.items()}
-    return runs | {"the linear layers alone": products_alone(model, TOKENS)}
+    loaders: Loaders = {name: lambda path=path: partial(session(path).run, None, feed) for name, path in files.items()}
+    return loaders | {"the linear layers alone": partial(products_alone, model, TOKENS)}
 
 
 def next_token(path: Path, shares_buffer: bool) -> Run:
@@ -72,7 +79,7 @@ def next_token(path: Path, shares_buffer: bool) -> Run:
     return lambda _kept=arrays: runner.run_with_iobinding(binding)
 
 
-def decoder(folder: Path) -> dict[str, Run]:
+def decoder(folder: Path) -> Loaders:
     sizes = {"hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 30, "vocab_size": 49152}
     config = transformers.LlamaConfig(**sizes, num_attention_heads=9, num_key_value_heads=3, tie_word_embeddings=True)
     model = transformers.LlamaForCausalLM(config).eval()
@@ -82,16 +89,16 @@ def decoder(folder: Path) -> dict[str, Run]:
     subprocess.run([*builder, "-p", "fp32", "-e", "cpu", "-c", folder / "cache"], check=True, capture_output=True)
     pt2onnx.export_pretrained(source, folder / "ours")
     return {
-        OURS: next_token(folder / "ours/onnx/model.onnx", shares_buffer=True),
-        "onnxruntime-genai's builder": next_token(folder / "genai/model.onnx", shares_buffer=True),
-        "the linear layers alone": products_alone(model, 1),
+        OURS: partial(next_token, folder / "ours/onnx/model.onnx", shares_buffer=True),
+        "onnxruntime-genai's builder": partial(next_token, folder / "genai/model.onnx", shares_buffer=True),
+        "the linear layers alone": partial(products_alone, model, 1),
     }
 
 
 def main() -> None:
     workloads = {
-        "bert": (bert, f"BERT base, {TOKENS} tokens", 15),
-        "decoder": (decoder, f"Decoder, token {CONTEXT:,}", 61),
+        "bert": (bert, f"BERT base, {TOKENS} tokens", 3),
+        "decoder": (decoder, f"Decoder, token {CONTEXT:,}", 15),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=workloads)
@@ -99,9 +106,16 @@ def main() -> None:
     print("| Workload | File | ms | Of ours |\n| --- | --- | --- | --- |")
     for build, title, rounds in [workloads[only]] if only else workloads.values():
         with tempfile.TemporaryDirectory() as folder:
-            times = race(build(Path(folder)), rounds)
-        for name, seconds in times.items():
-            print(f"| {title} | {name} | {seconds * 1e3:.1f} | {seconds / times[OURS]:.3f} |", flush=True)
+            loaders = list(build(Path(folder)).items())
+            turns = (loaders[i % len(loaders) :] + loaders[: i % len(loaders)] for i in range(LOADS))
+            races = [race({name: load() for name, load in turn}, rounds) for turn in turns]
+        for name, _ in loaders:
+            ratios = sorted(times[name] / times[OURS] for times in races)
+            share = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+            print(
+                f"| {title} | {name} | {statistics.median(times[name] for times in races) * 1e3:.1f} | {share} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

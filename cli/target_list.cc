@@ -19,7 +19,7 @@ std::string targets_as_text() {
                                            std::min(profile.newest_opset, newest_opset()));
     text += fmt::format(fmt::runtime(kRow), name, profile.name, opsets,
                         profile.shapes == ShapeSupport::kFixed ? "fixed" : "dynamic",
-                        profile.checks == CheckForm::kNone ? "no" : "yes", profile.evidence);
+                        profile.enforces_checks ? "yes" : "no", profile.evidence);
   }
   return text;
 }
@@ -37,7 +37,7 @@ std::string targets_as_json() {
     json.key("oldest_opset").integer(profile.oldest_opset);
     json.key("newest_opset").integer(std::min(profile.newest_opset, newest_opset()));
     json.key("dynamic_sizes").boolean(profile.shapes != ShapeSupport::kFixed);
-    json.key("checks").boolean(profile.checks != CheckForm::kNone);
+    json.key("checks").boolean(profile.enforces_checks);
     json.key("evidence").string(profile.evidence);
     json.end_object();
   }

@@ -23,8 +23,8 @@ void narrow_float64(const Profile& target);
 /// For a target whose sizes cannot depend on data: computes a mixture of experts at fixed sizes.
 void even_out_ragged_products();
 
-/// Gives the checks the form that stops the target, or refuses them if none does. It follows `place_checks`.
-void fit_checks(const Profile& target);
+/// For a target that cannot stop: reports each check that is left.
+void refuse_checks(const Profile& target);
 
 /// Expands sizes, then rewrites each node into ones that the target can express and run. Nodes keep their pinned
 /// meaning, so the graph can still be rewritten.

@@ -103,14 +103,18 @@ class DataDependence {
   bool sizes_by_data(const Node& node) {
     const auto is_data = [&](Value value) { return value && data_.contains(&value.node()); };
     const bool is_input = node.op == Op::kInput && node.output().contents() == nullptr;
-    if (is_input || !node.blocks.empty() || (node.op != Op::kShape && std::any_of(node.inputs.begin(), node.inputs.end(), is_data))) data_.insert(&node);
+    if (is_input || !node.blocks.empty() ||
+        (node.op != Op::kShape && std::any_of(node.inputs.begin(), node.inputs.end(), is_data)))
+      data_.insert(&node);
     bool has_new_symbol = false;
     for (const Value output : node.outputs) {
       if (!output || output.data().uses == 0 || output.is_sequence()) continue;
-      for (const DimAtom* symbol : symbols_in(output.shape())) has_new_symbol |= symbol->name.empty() && seen_.insert(symbol).second;
+      for (const DimAtom* symbol : symbols_in(output.shape()))
+        has_new_symbol |= symbol->name.empty() && seen_.insert(symbol).second;
     }
     const bool first_gives_sizes = node.inputs.size() == 1 || node.op == Op::kRange || !node.blocks.empty();
-    return has_new_symbol && !node.inputs.empty() && std::any_of(node.inputs.begin() + (first_gives_sizes ? 0 : 1), node.inputs.end(), is_data);
+    return has_new_symbol && !node.inputs.empty() &&
+           std::any_of(node.inputs.begin() + (first_gives_sizes ? 0 : 1), node.inputs.end(), is_data);
   }
 
  private:
@@ -158,30 +162,28 @@ void narrow_float64(const Profile& target) {
   rewrite([](const Node& node) { return in_float32(node); });
 }
 
-void fit_checks(const Profile& target) {
-  const auto is_check = [](const Node& node) { return node.op == Op::kCheck && node.find("condition") != nullptr; };
-  if (!Builder::current().graph().any_node(is_check)) return;
-  rewrite([&](const Node& node) -> Replacement {
-    if (!is_check(node) || node.find("mode") != nullptr) return {};
-    if (target.checks == CheckForm::kNone) {
-      report_at(node, Error(kUnenforceableCheck, "the file is right only if {}, which {} cannot check when it runs",
-                            node.get_string("condition"), target.name)
-                          .help("fix the sizes that it names, or pass --no-checks and see to it yourself"));
-      return {};
-    }
-    // Two elements do not fit into a shape of one.
-    Node reshape{.op = Op::kCheck,
-                 .inputs = {op::Expand(node.input(0), node.input(1) + 1), ints({1})},
-                 .attributes = node.attributes};
-    reshape.set("mode", std::string_view("Reshape"));
-    return Builder::current().emit(std::move(reshape));
-  });
+void refuse_checks(const Profile& target) {
+  for (const Node* node : schedule(Builder::current().graph())) {
+    if (node->op != Op::kCheck || node->find("condition") == nullptr) continue;
+    report_at(*node, Error(kUnenforceableCheck, "the file is right only if {}, which {} cannot check when it runs",
+                           node->get_string("condition"), target.name)
+                         .help("fix the sizes that it names, or pass --no-checks and see to it yourself"));
+  }
 }
 
 void hold_to_limits(const Profile& target) {
   const std::vector<Node*> nodes = schedule(Builder::current().graph());
   for (const Node* node : nodes) {
     if (node->op != Op::kWeight) hold_to_dtypes(*node, target);
+  }
+  // The writer copies an input or a weight to an output.
+  for (const Value output : Builder::current().graph().main().outputs) {
+    if (output.node().op != Op::kInput && output.node().op != Op::kWeight) continue;
+    const Node copy{.op = Op::kIdentity, .inputs = {output}, .outputs = {output}};
+    for (const OperatorForm& form : target.lacks) {
+      if (form.is_whole_operator() || !form.matches(copy)) continue;
+      throw Error(kTargetLimit, "{} cannot give out a {} as it is", target.name, output.type());
+    }
   }
   if (target.shapes != ShapeSupport::kAny) hold_to_shapes(nodes, target);
 }

@@ -1,8 +1,8 @@
 // Operators that treat NaN and the infinities as PyTorch does. A node that must is noted with `keeps_nan`.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
-#include <algorithm>
 
 #include "graph/algebra.h"
 #include "graph/builder.h"
@@ -76,11 +76,19 @@ Values exact_extremum(const Node& node) {
   return {minimum(unchecked(node, node.inputs).front(), bound_or_nan(node, node.input(1)))};
 }
 
+Value any_in_reduction(const Node& node, Value flags) {
+  return op::ReduceSum(cast(flags, DType::kFloat32), node.input(1), {.keepdims = node.get_int("keepdims")}) > 0;
+}
+
+/// For a runtime whose Min loses NaN too.
+Values extremum_by_counting(const Node& node) {
+  return {where(any_in_reduction(node, op::IsNaN(node.input(0))), NAN, unchecked(node, node.inputs).front())};
+}
+
 Values exact_or_infinite_extremum(const Node& node) {
   const Value x = node.input(0);
   const Scalar start = node.op == Op::kReduceMax ? lowest(x.dtype()) : highest(x.dtype());
-  const Value others = op::ReduceSum(cast(not_equal(x, start), DType::kFloat32), node.input(1), {.keepdims = node.get_int("keepdims")});
-  return {where(others > 0, exact_extremum(node).front(), start)};
+  return {where(any_in_reduction(node, not_equal(x, start)), extremum_by_counting(node).front(), start)};
 }
 
 Values exact_clamp(const Node& node) {
@@ -112,11 +120,14 @@ struct Repair {
   Values (*apply)(const Node&);
 };
 
+/// Of those that apply to an operator, the last is used.
 constexpr Repair kRepairs[] = {
     {Op::kArgMax, Quirk::kExtremaSkipNaN, exact_position},
     {Op::kArgMin, Quirk::kExtremaSkipNaN, exact_position},
     {Op::kReduceMax, Quirk::kExtremaSkipNaN, exact_extremum},
     {Op::kReduceMin, Quirk::kExtremaSkipNaN, exact_extremum},
+    {Op::kReduceMax, Quirk::kClampsSkipNaN, extremum_by_counting},
+    {Op::kReduceMin, Quirk::kClampsSkipNaN, extremum_by_counting},
     {Op::kReduceMax, Quirk::kExtremaMissInfinity, exact_or_infinite_extremum},
     {Op::kReduceMin, Quirk::kExtremaMissInfinity, exact_or_infinite_extremum},
     {Op::kRelu, Quirk::kClampsSkipNaN, exact_clamp},
@@ -148,8 +159,8 @@ bool is_exposed(const Node& node, SpecialSources& sources) {
     case Op::kMax:
     case Op::kMin:
       return is_floating(x.dtype()) && std::any_of(node.inputs.begin(), node.inputs.end(), [&](Value operand) {
-        return operand && !operand.constant() && sources.reach(operand);
-      });
+               return operand && !operand.constant() && sources.reach(operand);
+             });
     case Op::kExp:
       return x.dtype() == DType::kFloat64 && sources.reach(x);
     case Op::kSqrt:

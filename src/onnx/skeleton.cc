@@ -194,8 +194,7 @@ class SkeletonBuilder {
 
   // A runtime's error holds the name of the node that failed.
   void add_check(onnx::GraphProto& proto, const Node& node) {
-    onnx::NodeProto& written =
-        begin_node(proto, node.find("mode") != nullptr ? node.get_string("mode") : "Gather", node);
+    onnx::NodeProto& written = begin_node(proto, "Gather", node);
     for (const Value input : node.inputs) written.add_input(names_.of(input));
     written.add_output(names_.assign(node.output(), written.name() + "_out"));
     if (const Attribute* name = node.find("name")) written.set_name(valid_utf8(name->strings.front()));

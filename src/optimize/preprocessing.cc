@@ -133,13 +133,13 @@ bool can_fold(const Preprocessed& found) {
 }
 
 Value fold_preprocessing(Node& node) {
-  constexpr int kLongestChain = 16;
+  constexpr int kMostPreparingSteps = 16;
   const Value x = node.input(0), weight = node.input(1), bias = node.input(2);
   const DType dtype = x.dtype();
   if ((dtype != DType::kFloat32 && dtype != DType::kFloat64) || node.get_int("group") != 1 || !has_one_use(x))
     return {};
   if (!foldable(weight) || !has_one_use(weight) || (bias && !foldable(bias))) return {};
-  const std::optional<Preprocessed> found = trace_channels(x, 1, kLongestChain);
+  const std::optional<Preprocessed> found = trace_channels(x, 1, kMostPreparingSteps);
   if (!found || !can_fold(*found)) return {};
   // Padding stands for zeros after the shift, so a padded convolution keeps one Add in front.
   const Ints pads = node.get_ints("pads");

@@ -38,17 +38,15 @@ enum class Quirk : uint8_t {
   kQuantizedResults,        // A layer runs in integers only if its result is quantized too.
   kFragileProducts,         // A product of dequantized operands may stay in floats, where a MatMulInteger never does.
   k32BitIntegers,           // int64 is computed in 32 bits.
-  kIntegersThroughFloat32,  // Quotients, remainders, powers, products and reductions of integers are computed in float32.
+  kIntegersThroughFloat32,  // Quotients, remainders, powers, products and reductions of integers are computed in
+                            // float32.
   kSaturatingCasts,         // A Cast to a narrower integer clamps, where PyTorch wraps.
   kUint8OnlyAtTheEnds,      // Only inputs and outputs may be uint8.
   kClampsSkipNaN,           // Relu, Clip, Max and Min give a number for NaN.
-  kExtremaMissInfinity,     // The greatest of elements that are all -inf is a finite number, and so is the least of +inf.
-  kNoNegativeIndices,       // The indices of a Gather do not count from the end.
-  kSlowSkipNorm,            // An Add and the layer norm after it are fused into a slower and less exact kernel.
+  kExtremaMissInfinity,  // The greatest of elements that are all -inf is a finite number, and so is the least of +inf.
+  kNoNegativeIndices,    // The indices of a Gather do not count from the end.
+  kSlowSkipNorm,         // An Add and the layer norm after it are fused into a slower and less exact kernel.
 };
-
-/// The node that makes a runtime stop when a check fails.
-enum class CheckForm : uint8_t { kGather, kReshape, kNone };
 
 /// What the sizes of tensors may depend on.
 enum class ShapeSupport : uint8_t { kAny, kFromInputs, kFixed };
@@ -69,7 +67,7 @@ struct Profile {
   std::vector<std::string_view> kernel_gaps = {};
   std::set<DType> absent_dtypes = {};
   ShapeSupport shapes = ShapeSupport::kAny;
-  CheckForm checks = CheckForm::kGather;
+  bool enforces_checks = true;                        // Whether a Gather out of range stops it.
   std::set<std::string, std::less<>> domains = {};    // Besides ONNX's own, those whose operators we may choose.
   std::set<Quirk> quirks = {Quirk::kExtremaSkipNaN};  // The specification allows this one.
 };

@@ -48,9 +48,6 @@ constexpr std::pair<std::string_view, Quirk> kQuirkNames[] = {
     {"slow-skip-norm", Quirk::kSlowSkipNorm},
 };
 
-constexpr std::pair<std::string_view, CheckForm> kCheckForms[] = {
-    {"gather", CheckForm::kGather}, {"reshape", CheckForm::kReshape}, {"none", CheckForm::kNone}};
-
 constexpr std::pair<std::string_view, ShapeSupport> kShapeSupports[] = {
     {"any", ShapeSupport::kAny}, {"from-inputs", ShapeSupport::kFromInputs}, {"fixed", ShapeSupport::kFixed}};
 
@@ -142,7 +139,11 @@ constexpr std::pair<std::string_view, KeyReader> kProfileKeys[] = {
     {"lacks", read_lacks},
     {"lacks_dtypes", read_absent_dtypes},
     {"shapes", [](const Setting& s, Profile& p) { p.shapes = meaning_of(setting_text(s), kShapeSupports); }},
-    {"checks", [](const Setting& s, Profile& p) { p.checks = meaning_of(setting_text(s), kCheckForms); }},
+    {"checks",
+     [](const Setting& s, Profile& p) {
+       expect_setting(s.IsBool(), "true or false");
+       p.enforces_checks = s.GetBool();
+     }},
     {"domains", read_domains},
     {"quirks", read_quirks},
 };

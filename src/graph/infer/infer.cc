@@ -13,8 +13,7 @@ std::vector<ValueType> infer_types(Node& node) {
       if (!std::in_range<int32_t>(number)) refuse("`{}` of {} cannot be {}", attribute.name, node.op_type(), number);
     }
   }
-  if (node.op == Op::kCheck) return {{DType::kInt64, {1}}};
-  if (node.op == Op::kHidden) return {node.input(0).type()};
+  if (node.op == Op::kCheck || node.op == Op::kHidden) return {node.input(0).type()};
   if (infer::Types types = infer::sequence_or_control(node); !types.empty() || !node.blocks.empty()) return types;
   for (const Value input : node.inputs) {
     if (input && input.is_sequence()) refuse("a list of unknown length is used where a tensor is needed");

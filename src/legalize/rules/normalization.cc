@@ -50,10 +50,21 @@ Value batch_norm(const Node& node) {
   return affine_result(node, (x - per_channel(node.input(3), x)) / deviation);
 }
 
+/// The runtime fuses an Add with the norm after it, but not a Sum.
+Value layer_norm_apart_from_sum(const Node& node) {
+  const Node* sum = producer(node.input(0), Op::kAdd);
+  if (!sum || sum->output().data().uses != 1 || node.output().dtype() != DType::kFloat32) return {};
+  if (sum->input(0).constant() || sum->input(1).constant()) return {};
+  const LocationScope place(*sum->location);
+  const Value apart = Builder::current().emit_custom("", "Sum", sum->inputs, {}, {sum->output().type()}).front();
+  return redo(node, {apart, node.input(1), node.input(2)});
+}
+
 }  // namespace
 
 void register_normalization_rules(Rulebook& rules) {
   rules.decompose({Op::kLayerNormalization}, layer_norm);
+  rules.for_quirk(Quirk::kSlowSkipNorm, {Op::kLayerNormalization}, layer_norm_apart_from_sum);
   rules.decompose({Op::kRMSNormalization}, rms_norm);
   rules.decompose({Op::kInstanceNormalization}, instance_norm);
   rules.decompose({Op::kGroupNormalization}, group_norm);

@@ -73,16 +73,6 @@ Value rotary_embedding(const Node& node) {
                         {node.output().type()})[0];
 }
 
-/// The runtime does not fuse a Sum.
-Value layer_norm_apart_from_sum(const Node& node) {
-  const Node* sum = producer(node.input(0), Op::kAdd);
-  if (!sum || sum->input(0).constant() || sum->input(1).constant() || node.output().dtype() != DType::kFloat32)
-    return {};
-  const LocationScope place(*sum->location);
-  const Value apart = Builder::current().emit_custom("", "Sum", sum->inputs, {}, {sum->output().type()})[0];
-  return has_one_use(sum->output()) ? reapply_to(node, 0, apart) : Value();
-}
-
 template <typename Fusion>
 void fuse_each(Fusion fusion) {
   rewrite([&](const Node& node) {
@@ -99,15 +89,8 @@ void fuse_for_microsoft(const Profile& target) {
   fuse_each([&](const Node& node) { return node.scope->parent == nullptr ? multi_head_attention(node) : Value(); });
   fuse_each([&](const Node& node) {
     if (node.op == Op::kPad) return fuse_experts(node);
-    if (node.op == Op::kRotaryEmbedding && !capabilities.defines(node.op)) return rotary_embedding(node);
-    return Value();
+    return node.op == Op::kRotaryEmbedding && !capabilities.defines(node.op) ? rotary_embedding(node) : Value();
   });
-}
-
-void keep_norms_apart(const Profile& target) {
-  if (!Capabilities(target).has(Op::kLayerNormalization)) return;
-  fuse_each(
-      [](const Node& node) { return node.op == Op::kLayerNormalization ? layer_norm_apart_from_sum(node) : Value(); });
 }
 
 }  // namespace pt2onnx

@@ -12,7 +12,4 @@ void pack_projections();
 /// No pass looks into the nodes that this makes, so it runs after every change of dtype.
 void fuse_for_microsoft(const Profile& target);
 
-/// For a target that would fuse a sum and its layer norm into a slower kernel. It needs only standard operators.
-void keep_norms_apart(const Profile& target);
-
 }  // namespace pt2onnx

@@ -110,8 +110,9 @@ def test_a_skip_connection_over_the_cut_is_refused():
             early = self.stem(x)
             return self.body(early.relu()) + early
 
-    with pytest.raises(pt2onnx.ConversionError, match=r"\[bad-cut\].*before the cut\n.*stem.1.conv"):
+    with pytest.raises(pt2onnx.ConversionError, match=r"before the cut\n.*stem.1.conv") as refused:
         exported(Skipping(), X, start_at="body")
+    assert refused.value.diagnostics[0].code == "bad-cut"
 
 
 @pytest.mark.parametrize("keyword", ["start_at", "stop_after"])

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 
 import pt2onnx
 from harness import ARCHIVES, run_cli
-from harness.api import agrees, exported, stops
+from harness.api import agrees, exported
 
 MODEL = ARCHIVES / "torch-2.13" / "conv_bn.pt2"
 NAMES = ["onnxruntime", "tensorrt", "openvino", "opencv", "opencv4", "rknn", "qnn"]
@@ -114,15 +114,11 @@ def halves(x):
 
 
 def test_a_check_that_the_target_cannot_enforce_is_a_refusal():
-    with pytest.raises(pt2onnx.ConversionError, match=r"\[unenforceable-check\].*n%2 == 0"):
+    with pytest.raises(pt2onnx.ConversionError, match="n%2 == 0") as refused:
         exported(halves, EVEN, axes=[{0: "n"}], target="tensorrt", capture="torch.export")
+    assert refused.value.diagnostics[0].code == "unenforceable-check"
     with pytest.warns(UserWarning, match="unchecked"):
         agrees(halves, EVEN, axes=[{0: "n"}], target="tensorrt", capture="torch.export", checks=False)
-
-
-def test_checks_take_the_form_that_stops_the_target():
-    program = agrees(halves, EVEN, axes=[{0: "n"}], target="openvino", capture="torch.export")
-    assert "Reshape" in stops(program, EVEN[:3])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,4 +1,4 @@
-"""torchvision's classifiers in runtimes that share no code with ONNX Runtime. Only `make sweep` installs those."""
+"""torchvision's classifiers in runtimes that share no code with ONNX Runtime."""
 
 import functools
 from importlib import import_module

@@ -17,7 +17,7 @@ from two_pytorches import HAS_TORCHSCRIPT
 #: A new generator is run whole unless it is listed here.
 MARKS = {"generate_operator_page.py": [pytest.mark.sweep, pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="it traces")]}
 #: They read several releases of PyTorch or ONNX Runtime, and a test has only one. tests/python/program has the first.
-CHECKED_IN_PART = {"generate_schemas.py", "generate_kernel_gaps.py"}
+CHECKED_IN_PART = {"generate_schemas.py", "generate_kernel_gaps.py", "generate_target_gaps.py"}
 GENERATORS = [
     pytest.param(path.name, marks=MARKS.get(path.name, []))
     for path in sorted(ROOT.glob("tools/generate_*.py"))
@@ -52,6 +52,14 @@ def test_the_kernel_gaps_include_those_of_the_installed_runtime():
     listed = gaps_in(table)
     found = gaps_in(tool["table"]([tool["release"]()]))
     assert {gap for gap in found - listed if (*gap[:2], "*", "") not in listed} == set()
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("target", ["openvino", "opencv", "tensorrt"])
+def test_a_targets_gaps_are_those_of_the_installed_runtime(target):
+    script = f"import generate_target_gaps as tool; print(tool.table({target!r}, sorted(tool.PROBES)))"
+    found = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=ROOT / "tools", text=True)
+    assert gaps_in(found.strip()) == gaps_in((ROOT / "src" / "target" / f"{target}_gaps.txt").read_text())
 
 
 def test_the_operator_page_has_the_registrys_operators_and_limits():
