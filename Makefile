@@ -83,7 +83,8 @@ bench: setup $(VENV)/bench.installed $(OLD_VENV)/bench.installed ## Measure time
 	$(call in,$(OLD_VENV)) python benchmarks/run.py $(ARGS)
 	$(call in,$(VENV)) python benchmarks/pretrained.py
 	$(call in,$(VENV)) python benchmarks/fusions.py
-	$(call in,$(VENV)) python benchmarks/transformers_speed.py
+	$(call in,$(VENV)) python benchmarks/transformers_speed.py bert
+	$(call in,$(VENV)) python benchmarks/transformers_speed.py decoder
 	$(call in,$(VENV)) python benchmarks/quantization.py
 
 growth: setup $(OLD_VENV)/test.installed ## Measure what ten times the nesting, weights or dynamic axes cost

@@ -95,27 +95,28 @@ def decoder(folder: Path) -> Loaders:
     }
 
 
+def measure(build: Callable[[Path], Loaders], title: str, rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        loaders = list(build(Path(folder)).items())
+        turns = (loaders[i % len(loaders) :] + loaders[: i % len(loaders)] for i in range(LOADS))
+        races = [race({name: load() for name, load in turn}, rounds) for turn in turns]
+    for name, _ in loaders:
+        ratios = sorted(times[name] / times[OURS] for times in races)
+        share = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+        seconds = statistics.median(times[name] for times in races)
+        print(f"| {title} | {name} | {seconds * 1e3:.1f} | {share} |", flush=True)
+
+
 def main() -> None:
     workloads = {
         "bert": (bert, f"BERT base, {TOKENS} tokens", 3),
         "decoder": (decoder, f"Decoder, token {CONTEXT:,}", 15),
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=workloads)
-    only = parser.parse_args().only
+    parser.add_argument("workload", choices=workloads)
+    chosen = parser.parse_args().workload
     print("| Workload | File | ms | Of ours |\n| --- | --- | --- | --- |")
-    for build, title, rounds in [workloads[only]] if only else workloads.values():
-        with tempfile.TemporaryDirectory() as folder:
-            loaders = list(build(Path(folder)).items())
-            turns = (loaders[i % len(loaders) :] + loaders[: i % len(loaders)] for i in range(LOADS))
-            races = [race({name: load() for name, load in turn}, rounds) for turn in turns]
-        for name, _ in loaders:
-            ratios = sorted(times[name] / times[OURS] for times in races)
-            share = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-            print(
-                f"| {title} | {name} | {statistics.median(times[name] for times in races) * 1e3:.1f} | {share} |",
-                flush=True,
-            )
+    measure(*workloads[chosen])
 
 
 if __name__ == "__main__":
