@@ -132,7 +132,9 @@ def beside_cp(gigabytes: float, scratch: Path) -> None:
     rows["float32"] = measured(*COMMAND, model, "-o", package, "--no-verify")
     shutil.rmtree(model)
     written = (data := package / "onnx" / "model.onnx_data").stat().st_size
-    rows["cp of what that wrote"] = measured("cp", "--reflink=never", data, scratch / "copy")
+    os.truncate(data, written // 2)  # So that the copy needs no further room.
+    half = measured("cp", "--reflink=never", data, scratch / "copy")
+    rows["cp of half of that, twice"] = {key: value * (2 if key.endswith(" s") else 1) for key, value in half.items()}
     print(f"\n{read / 1e9:.1f} GB of bfloat16 in, {written / 1e9:.1f} GB of float32 out\n")
     show(rows)
 
@@ -142,7 +144,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["fp32", "int4", "large"], help="of: %(default)s")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="default: %(default)s")
     parser.add_argument(
-        "--gigabytes", type=float, default=2, help="of the large model; it needs four times that on disk"
+        "--gigabytes", type=float, default=2, help="of the large model; it needs three times that on disk"
     )
     arguments = parser.parse_args()
     for part in arguments.parts:
