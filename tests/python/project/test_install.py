@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import tomllib
 
 from harness import ARCHIVES, ROOT, Written
 from harness.command import program
@@ -134,7 +135,8 @@ class Environment:
 
     def add(self, extra):
         """uv links PyTorch's gigabytes from its cache, where pip would copy them."""
-        self.run(sys.executable, "-m", "uv", "pip", "install", "--python", self.bin / "python", f"pt2onnx[{extra}]")
+        extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+        self.run(sys.executable, "-m", "uv", "pip", "install", "--python", self.bin / "python", *extras[extra])
 
     def exports_a_module(self):
         self.add("verify")
