@@ -20,18 +20,19 @@ namespace {
 struct GroupedProduct {
   Value rows = {};
   Value bounds = {};
-  std::vector<Constant> matrices = {};  // [1, outputs, inputs]
+  std::vector<Constant> matrices = {};  // Each is [experts, outputs, inputs].
   std::string name = {};
 };
 
-/// The vector, if the size is read from its element at `index`.
-Value vector_behind(Value size, int64_t index) {
+/// The vector, if the size is read from one of its elements: that at `index`, if this is given.
+Value vector_behind(Value size, std::optional<int64_t> index) {
   const DimAtom* symbol = size.contents() != nullptr && size.numel() == 1 ? as_atom(size.contents()->front()) : nullptr;
   if (symbol == nullptr || symbol->kind != DimAtom::Kind::kSymbol) return {};
   const Builder::SymbolSource source = Builder::current().source_of(symbol);
   const Node* pick =
       source.kind == Builder::SymbolSource::Kind::kElement ? producer(source.value, Op::kGather) : nullptr;
-  return pick && pick->input(0).rank() == 1 && known_ints(pick->input(1)) == Ints{index} ? pick->input(0) : Value();
+  return pick && pick->input(0).rank() == 1 && (!index || known_ints(pick->input(1)) == Ints{*index}) ? pick->input(0)
+                                                                                                      : Value();
 }
 
 bool add_group(Value part, GroupedProduct& product) {
@@ -54,19 +55,34 @@ bool add_group(Value part, GroupedProduct& product) {
   return true;
 }
 
+/// Many groups are a Loop, which appends one group's product in each turn.
+bool add_looped_groups(const Node& loop, GroupedProduct& product) {
+  const Node* joined = loop.outputs.size() == 1 ? producer(loop.blocks[0]->outputs.back(), Op::kConcat) : nullptr;
+  if (!joined || joined->get_int("axis") != 0 || joined->inputs.size() != 2) return false;
+  const Node* layer = producer(joined->input(1), Op::kMatMul);
+  const Node* run = layer ? producer(layer->input(0), Op::kSlice) : nullptr;
+  const Node* pick = layer ? producer(layer->input(1), Op::kGather) : nullptr;
+  const Constant* weights = pick && pick->get_int("axis") == 0 ? foldable(pick->input(0)) : nullptr;
+  if (!run || !weights || weights->sizes().size() != 3 || run->input(0).node().scope != loop.scope) return false;
+  product = {
+      run->input(0), vector_behind(run->input(1), {}), {transposed(*weights, {0, 2, 1})}, pick->input(0).data().name};
+  return product.bounds && product.bounds.node().scope == loop.scope;
+}
+
 std::optional<GroupedProduct> as_grouped_product(const Node& pad) {
-  if (pad.op != Op::kPad || pad.output().rank() != 2 || pad.get_string("mode") != "constant") return std::nullopt;
-  const Node* joined = producer(pad.input(0), Op::kConcat);
-  const Shape* pads = pad.input(1).contents();
-  if (!joined || joined->get_int("axis") != 0 || !pads || without(*pads, 2) != Shape(3, 0)) return std::nullopt;
-  GroupedProduct product;
-  if (!std::all_of(joined->inputs.begin(), joined->inputs.end(), [&](Value part) { return add_group(part, product); }))
-    return std::nullopt;
   // Only the lowering of the grouped product promises bounds that rise from 0.
-  const bool fits = pad.location->operator_name.find("grouped_mm") != std::string::npos &&
-                    product.rows.size(0) == pad.output().size(0) &&
-                    product.bounds.size(0) == product.matrices.size() + 1 && (!pad.input(2) || is_all(pad.input(2), 0));
-  return fits ? std::optional(product) : std::nullopt;
+  if (pad.op != Op::kPad || pad.location->operator_name.find("grouped_mm") == std::string::npos) return std::nullopt;
+  const Shape* pads = pad.input(1).contents();
+  if (pad.output().rank() != 2 || !pads || without(*pads, 2) != Shape(3, 0)) return std::nullopt;
+  const Node& parts = pad.input(0).node();
+  GroupedProduct product;
+  const auto add = [&](Value part) { return add_group(part, product); };
+  const bool is_joined = parts.op == Op::kConcat && parts.get_int("axis") == 0;
+  const bool is_read = parts.op == Op::kLoop ? add_looped_groups(parts, product)
+                                             : is_joined && std::all_of(parts.inputs.begin(), parts.inputs.end(), add);
+  if (!is_read || product.rows.size(0) != pad.output().size(0)) return std::nullopt;
+  const int64_t count = std::ssize(product.matrices) * product.matrices.front().sizes()[0];
+  return product.bounds.size(0) == count + 1 ? std::optional(product) : std::nullopt;
 }
 
 /// The tensor whose first half, through SiLU, gates its second.

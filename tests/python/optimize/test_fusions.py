@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+import pt2onnx
 from harness import assert_same
 from harness.api import agrees, exported
 
@@ -146,12 +147,12 @@ def test_an_encoder(attend):
     assert (nodes["MultiHeadAttention"], nodes["Sum"], nodes.get("Transpose", 0)) == (1, 1, 0)
 
 
-@pytest.mark.parametrize("normalizes", [False, True])
-def test_a_mixture_of_experts(normalizes):
+@pytest.mark.parametrize(("normalizes", "count"), [(True, 5), (False, 40)])
+def test_a_mixture_of_experts(normalizes, count):
     from transformers.models.olmoe.modeling_olmoe import OlmoeConfig, OlmoeSparseMoeBlock
 
     config = OlmoeConfig(
-        hidden_size=16, intermediate_size=8, num_experts=5, num_experts_per_tok=2, norm_topk_prob=normalizes
+        hidden_size=16, intermediate_size=8, num_experts=count, num_experts_per_tok=2, norm_topk_prob=normalizes
     )
     config._experts_implementation = "grouped_mm"
     block = OlmoeSparseMoeBlock(config).eval()
@@ -159,7 +160,11 @@ def test_a_mixture_of_experts(normalizes):
         nn.init.normal_(weight, std=0.4)
     inputs = [torch.randn(*sizes, 16) for sizes in [(2, 7), (1, 1), (3, 9)]]
     assert fused(block, *inputs, axes=AXES[:1]).report.nodes["MoE"] == 1
-    assert "Slice" not in agrees(block, inputs[0], -inputs[0], target="tensorrt").report.nodes
+    if count < 8:
+        assert "Slice" not in agrees(block, inputs[0], -inputs[0], target="tensorrt").report.nodes
+    else:
+        with pytest.raises(pt2onnx.ConversionError, match="depends on the data"):
+            exported(block, inputs[0], target="tensorrt")
 
 
 def test_the_default_file_has_standard_operators_only():
