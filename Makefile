@@ -91,7 +91,7 @@ growth: setup $(OLD_VENV)/test.installed ## Measure what ten times the nesting, 
 	$(call in,$(OLD_VENV)) python benchmarks/growth.py
 
 examples: setup $(VENV)/examples.installed ## Download pretrained models, convert them and compare with PyTorch
-	for example in pretrained half_precision; do $(BIN)/python examples/$$example.py || exit; done
+	for example in pretrained detector half_precision; do $(BIN)/python examples/$$example.py || exit; done
 
 wheel: ## Build the source distribution and a manylinux_2_28 wheel in dist/
 	scripts/install-system-packages dpkg-dev
