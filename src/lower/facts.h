@@ -36,7 +36,7 @@ enum class Viewing {
 };
 
 /// The order in memory of a fresh result.
-enum class Layout {
+enum class ResultLayout {
   kUsual,       // Contiguous if all arguments are.
   kContiguous,  // Always.
   kOwn,         // Whatever its kernel finds best.
@@ -44,7 +44,7 @@ enum class Layout {
 
 struct OperatorFacts {
   Viewing viewing = Viewing::kNone;
-  Layout layout = Layout::kUsual;
+  ResultLayout layout = ResultLayout::kUsual;
   bool follows_autocast = false;
   bool takes_traced_numbers = false;
 };

@@ -36,7 +36,7 @@ class Registration {
   explicit Registration(Lowering& lowering) : lowering_(&lowering) {}
   /// These four hold for the other overloads too.
   Registration view(Viewing viewing) const;
-  Registration layout(Layout layout) const;
+  Registration layout(ResultLayout layout) const;
   /// Autocast runs it in low precision, as it does products and convolutions.
   Registration autocast() const;
   /// A trace stores a Python number that it is given as a tensor.

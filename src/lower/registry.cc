@@ -50,7 +50,7 @@ Registration Registration::view(Viewing viewing) const {
   return *this;
 }
 
-Registration Registration::layout(Layout layout) const {
+Registration Registration::layout(ResultLayout layout) const {
   for (OperatorFacts* facts : lowering_->facts) facts->layout = layout;
   return *this;
 }

@@ -18,8 +18,8 @@ std::optional<Ints> inferred_order(const BoundCall& call, const Shape& shape) {
   if (const Item& format = call["memory_format"]; !format.is_none()) {
     if (auto order = format_order(format.number().to_dim().value(), std::ssize(shape))) return order;
   }
-  if (call.facts().layout == Layout::kOwn) return std::nullopt;
-  if (shape.size() < 2 || call.facts().layout == Layout::kContiguous) return contiguous;
+  if (call.facts().layout == ResultLayout::kOwn) return std::nullopt;
+  if (shape.size() < 2 || call.facts().layout == ResultLayout::kContiguous) return contiguous;
   std::vector<Tensor*> inputs;
   for (const Item& argument : call.arguments) collect_tensors(argument, inputs);
   const auto is_plain = [](const Tensor* input) { return is_contiguous(input->shape(), input->view->strides); };

@@ -168,31 +168,33 @@ Value tensor_solve(Value a, Value b, const std::optional<Ints>& dims) {
 Value inverse(Value matrices) { return solve_factored(factorize(matrices), identity_like(matrices), true, false); }
 
 void register_elimination(Registry& r) {
-  r.add("inverse linalg_inv", inverse).complex().layout(Layout::kOwn);
+  r.add("inverse linalg_inv", inverse).complex().layout(ResultLayout::kOwn);
   r.add("linalg_inv_ex",
         [](Value a, Ignored) {
           return Values{inverse(a), factorize(a).info()};
         })
       .complex()
-      .layout(Layout::kOwn);
-  r.add("linalg_solve", solve).complex().layout(Layout::kOwn);
-  r.add("linalg_solve_ex", solve_with_info).complex().layout(Layout::kOwn);
+      .layout(ResultLayout::kOwn);
+  r.add("linalg_solve", solve).complex().layout(ResultLayout::kOwn);
+  r.add("linalg_solve_ex", solve_with_info).complex().layout(ResultLayout::kOwn);
   r.add("_linalg_solve_ex", solve_with_factors).complex();
-  r.add("linalg_lu_solve", lu_solve).complex().layout(Layout::kOwn);
+  r.add("linalg_lu_solve", lu_solve).complex().layout(ResultLayout::kOwn);
   r.add("lu_solve", [](Value b, Value packed, Value pivots) { return lu_solve(packed, pivots, b, true, false); })
       .complex()
-      .layout(Layout::kOwn);
-  r.add("linalg_lu_factor", lu_factor).complex().layout(Layout::kOwn);
-  r.add("linalg_lu_factor_ex _lu_with_info", lu_factor_with_info).complex().layout(Layout::kOwn);
-  r.add("linalg_lu", lu).complex().layout(Layout::kOwn);
-  r.add("lu_unpack", lu_unpack).complex().layout(Layout::kOwn);
-  r.add("det linalg_det", [](Value a) { return determinant_with_factors(a).front(); }).complex().layout(Layout::kOwn);
+      .layout(ResultLayout::kOwn);
+  r.add("linalg_lu_factor", lu_factor).complex().layout(ResultLayout::kOwn);
+  r.add("linalg_lu_factor_ex _lu_with_info", lu_factor_with_info).complex().layout(ResultLayout::kOwn);
+  r.add("linalg_lu", lu).complex().layout(ResultLayout::kOwn);
+  r.add("lu_unpack", lu_unpack).complex().layout(ResultLayout::kOwn);
+  r.add("det linalg_det", [](Value a) { return determinant_with_factors(a).front(); })
+      .complex()
+      .layout(ResultLayout::kOwn);
   r.add("_linalg_det", determinant_with_factors).complex();
-  r.add("slogdet linalg_slogdet", signed_log_determinant).complex().layout(Layout::kOwn);
+  r.add("slogdet linalg_slogdet", signed_log_determinant).complex().layout(ResultLayout::kOwn);
   r.add("_linalg_slogdet", log_determinant_with_factors).complex();
   r.add("logdet", log_determinant).complex();
-  r.add("linalg_tensorinv", tensor_inverse).complex().layout(Layout::kOwn);
-  r.add("linalg_tensorsolve", tensor_solve).complex().layout(Layout::kOwn);
+  r.add("linalg_tensorinv", tensor_inverse).complex().layout(ResultLayout::kOwn);
+  r.add("linalg_tensorsolve", tensor_solve).complex().layout(ResultLayout::kOwn);
   // A model cannot raise: a singular matrix gives infinities or NaN instead.
   r.add("_linalg_check_errors", [](Ignored, Ignored, Ignored) { return Values(); });
 }

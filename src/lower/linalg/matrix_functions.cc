@@ -63,10 +63,10 @@ Value householder_product(Value packed, Value scales) {
 }  // namespace
 
 void register_matrix_functions(Registry& r) {
-  r.add("matrix_power linalg_matrix_power", matrix_power).complex().layout(Layout::kOwn);
-  r.add("matrix_exp linalg_matrix_exp", matrix_exponential).complex().layout(Layout::kOwn);
-  r.add("orgqr linalg_householder_product", householder_product).complex().layout(Layout::kOwn);
-  r.add("ormqr", reflect).complex().layout(Layout::kOwn);
+  r.add("matrix_power linalg_matrix_power", matrix_power).complex().layout(ResultLayout::kOwn);
+  r.add("matrix_exp linalg_matrix_exp", matrix_exponential).complex().layout(ResultLayout::kOwn);
+  r.add("orgqr linalg_householder_product", householder_product).complex().layout(ResultLayout::kOwn);
+  r.add("ormqr", reflect).complex().layout(ResultLayout::kOwn);
 }
 
 }  // namespace pt2onnx

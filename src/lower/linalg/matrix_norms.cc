@@ -65,9 +65,9 @@ Value condition_number(Value a, const Operand& order) {
 }  // namespace
 
 void register_matrix_norms(Registry& r) {
-  r.add("linalg_matrix_norm linalg_matrix_norm.str_ord", matrix_norm).complex().layout(Layout::kOwn);
-  r.add("linalg_norm linalg_norm.ord_str", norm).complex().layout(Layout::kOwn);
-  r.add("linalg_cond linalg_cond.p_str", condition_number).complex().layout(Layout::kOwn);
+  r.add("linalg_matrix_norm linalg_matrix_norm.str_ord", matrix_norm).complex().layout(ResultLayout::kOwn);
+  r.add("linalg_norm linalg_norm.ord_str", norm).complex().layout(ResultLayout::kOwn);
+  r.add("linalg_cond linalg_cond.p_str", condition_number).complex().layout(ResultLayout::kOwn);
   r.add("nuclear_norm", [](Value x, bool keepdim) { return matrix_norm(x, "nuc", {0, 1}, keepdim, {}); });
   r.add("nuclear_norm.dim",
         [](Value x, const Ints& dims, bool keepdim) { return matrix_norm(x, "nuc", dims, keepdim, {}); });

@@ -159,22 +159,23 @@ Value singular_values(Value matrices) {
 }
 
 void register_singular_values(Registry& r) {
-  r.add("linalg_svdvals", [](Value a, Ignored /*driver*/) { return singular_values(a); }).layout(Layout::kOwn);
+  r.add("linalg_svdvals", [](Value a, Ignored /*driver*/) { return singular_values(a); }).layout(ResultLayout::kOwn);
   r.add("_linalg_svd", values_of_svd).limit("Singular values only.");
-  r.add("linalg_eigvalsh", eigenvalues).layout(Layout::kOwn);
+  r.add("linalg_eigvalsh", eigenvalues).layout(ResultLayout::kOwn);
   r.add("_linalg_eigh", values_of_eigh).limit("Eigenvalues only.");
-  r.add("linalg_pinv.atol_rtol_float linalg_pinv.atol_rtol_tensor", pseudo_inverse).layout(Layout::kOwn);
+  r.add("linalg_pinv.atol_rtol_float linalg_pinv.atol_rtol_tensor", pseudo_inverse).layout(ResultLayout::kOwn);
   r.add("linalg_pinv linalg_pinv.rcond_tensor", [](Value a, const Operand& cutoff, bool hermitian) {
      return pseudo_inverse(a, {}, cutoff, hermitian);
-   }).layout(Layout::kOwn);
+   }).layout(ResultLayout::kOwn);
   r.add("pinverse", [](Value a, const Operand& cutoff) {
      return pseudo_inverse(a, {}, cutoff, false);
-   }).layout(Layout::kOwn);
-  r.add("linalg_matrix_rank.atol_rtol_float linalg_matrix_rank.atol_rtol_tensor", matrix_rank).layout(Layout::kOwn);
+   }).layout(ResultLayout::kOwn);
+  r.add("linalg_matrix_rank.atol_rtol_float linalg_matrix_rank.atol_rtol_tensor", matrix_rank)
+      .layout(ResultLayout::kOwn);
   r.add("linalg_matrix_rank linalg_matrix_rank.tol_tensor", [](Value a, const Operand& tolerance, bool hermitian) {
      return matrix_rank(a, tolerance, 0, hermitian);
-   }).layout(Layout::kOwn);
-  r.add("linalg_lstsq", least_squares).layout(Layout::kOwn);
+   }).layout(ResultLayout::kOwn);
+  r.add("linalg_lstsq", least_squares).layout(ResultLayout::kOwn);
 }
 
 }  // namespace pt2onnx

@@ -62,12 +62,12 @@ Value solve_triangular(Value matrices, Value right_side, Triangle triangle) {
 }
 
 void register_triangular(Registry& r) {
-  r.add("linalg_solve_triangular", solve_from_side).complex().layout(Layout::kOwn);
-  r.add("triangular_solve", triangular_solve).complex().layout(Layout::kOwn);
-  r.add("cholesky linalg_cholesky", cholesky).complex().layout(Layout::kOwn);
-  r.add("linalg_cholesky_ex", cholesky_with_info).complex().layout(Layout::kOwn);
-  r.add("cholesky_solve _cholesky_solve_helper", cholesky_solve).complex().layout(Layout::kOwn);
-  r.add("cholesky_inverse", cholesky_inverse).complex().layout(Layout::kOwn);
+  r.add("linalg_solve_triangular", solve_from_side).complex().layout(ResultLayout::kOwn);
+  r.add("triangular_solve", triangular_solve).complex().layout(ResultLayout::kOwn);
+  r.add("cholesky linalg_cholesky", cholesky).complex().layout(ResultLayout::kOwn);
+  r.add("linalg_cholesky_ex", cholesky_with_info).complex().layout(ResultLayout::kOwn);
+  r.add("cholesky_solve _cholesky_solve_helper", cholesky_solve).complex().layout(ResultLayout::kOwn);
+  r.add("cholesky_inverse", cholesky_inverse).complex().layout(ResultLayout::kOwn);
 }
 
 }  // namespace pt2onnx

@@ -81,13 +81,13 @@ Value correlation(Value x) {
 
 void register_vector_products(Registry& r) {
   r.add("cross", cross).complex();
-  r.add("linalg_cross", cross_along).complex().layout(Layout::kOwn);
-  r.add("linalg_vecdot", vector_dot).complex().layout(Layout::kOwn).autocast();
+  r.add("linalg_cross", cross_along).complex().layout(ResultLayout::kOwn);
+  r.add("linalg_vecdot", vector_dot).complex().layout(ResultLayout::kOwn).autocast();
   r.add("trace", [](Value x) { return sum_over(diagonal(x), 0); }).complex();
-  r.add("linalg_vander", increasing_powers).complex().layout(Layout::kOwn);
+  r.add("linalg_vander", increasing_powers).complex().layout(ResultLayout::kOwn);
   r.add("vander", vandermonde).complex();
-  r.add("cov", covariance).promote(Promote::kFloat, {"fweights", "aweights"}).complex().layout(Layout::kOwn);
-  r.add("corrcoef", correlation).promote(Promote::kFloat).complex().layout(Layout::kOwn);
+  r.add("cov", covariance).promote(Promote::kFloat, {"fweights", "aweights"}).complex().layout(ResultLayout::kOwn);
+  r.add("corrcoef", correlation).promote(Promote::kFloat).complex().layout(ResultLayout::kOwn);
 }
 
 }  // namespace pt2onnx

@@ -134,8 +134,8 @@ void register_activations(Registry& r) {
   r.add("softshrink", softshrink);
   r.add("threshold", threshold);
 
-  r.add("softmax.int special_softmax", softmax).layout(Layout::kContiguous);
-  r.add("log_softmax.int special_log_softmax", log_softmax).layout(Layout::kContiguous);
+  r.add("softmax.int special_softmax", softmax).layout(ResultLayout::kContiguous);
+  r.add("log_softmax.int special_log_softmax", log_softmax).layout(ResultLayout::kContiguous);
   r.add("_softmax", maybe_in_float32<softmax>);
   r.add("_log_softmax", maybe_in_float32<log_softmax>);
   r.add("_safe_softmax", safe_softmax);

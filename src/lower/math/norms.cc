@@ -94,7 +94,7 @@ Value vector_norm(Value x, double p, const Ints& axes, bool keep_axes) {
 
 void register_norms(Registry& r) {
   using Order = std::optional<double>;
-  r.add("linalg_vector_norm", norm).complex().layout(Layout::kOwn);
+  r.add("linalg_vector_norm", norm).complex().layout(ResultLayout::kOwn);
   r.add("norm.ScalarOpt_dim_dtype", norm).complex();
   r.add("norm.Scalar", [](Value x, Order p) { return norm(x, p, {}, false, {}); }).complex();
   r.add("norm.ScalarOpt_dtype", [](Value x, Order p, DType dtype) { return norm(x, p, {}, false, dtype); }).complex();
@@ -104,7 +104,7 @@ void register_norms(Registry& r) {
   r.add("frobenius_norm.dim", [](Value x, const Ints& dims, bool keep) {
      return norm(x, 2, dims, keep, {});
    }).complex();
-  r.add("linalg__powsum", power_sum).complex().layout(Layout::kOwn);
+  r.add("linalg__powsum", power_sum).complex().layout(ResultLayout::kOwn);
   r.add("renorm", renorm).complex();
 
   r.add("dist", [](Value a, Value b, double p) { return norm(a - b, p, {}, false, {}); })

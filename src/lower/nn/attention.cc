@@ -145,12 +145,16 @@ Value encoder_layer(Value x, int64_t features, int64_t heads, Value in_weight, V
 
 void register_attention(Registry& r) {
   constexpr std::string_view kFirstOnly = "Only the first result is provided.";
-  r.add("scaled_dot_product_attention", scaled_dot_product_attention).layout(Layout::kOwn).autocast();
-  r.add("_scaled_dot_product_attention_math", attention_with_weights).limit("No `dropout_mask`.").layout(Layout::kOwn);
-  r.add("_scaled_dot_product_flash_attention_for_cpu", flash_attention_for_cpu).limit(kFirstOnly).layout(Layout::kOwn);
-  r.add("_scaled_dot_product_flash_attention", flash_attention).limit(kFirstOnly).layout(Layout::kOwn);
-  r.add("_scaled_dot_product_efficient_attention", efficient_attention).limit(kFirstOnly).layout(Layout::kOwn);
-  r.add("_native_multi_head_attention", multi_head_attention).layout(Layout::kOwn).autocast();
+  r.add("scaled_dot_product_attention", scaled_dot_product_attention).layout(ResultLayout::kOwn).autocast();
+  r.add("_scaled_dot_product_attention_math", attention_with_weights)
+      .limit("No `dropout_mask`.")
+      .layout(ResultLayout::kOwn);
+  r.add("_scaled_dot_product_flash_attention_for_cpu", flash_attention_for_cpu)
+      .limit(kFirstOnly)
+      .layout(ResultLayout::kOwn);
+  r.add("_scaled_dot_product_flash_attention", flash_attention).limit(kFirstOnly).layout(ResultLayout::kOwn);
+  r.add("_scaled_dot_product_efficient_attention", efficient_attention).limit(kFirstOnly).layout(ResultLayout::kOwn);
+  r.add("_native_multi_head_attention", multi_head_attention).layout(ResultLayout::kOwn).autocast();
   r.add("_transformer_encoder_layer_fwd", encoder_layer);
 }
 

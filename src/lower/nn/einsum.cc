@@ -179,7 +179,7 @@ void register_einsum(Registry& r) {
       .promote(Promote::kCommon)
       .complex()
       .limit("At most 26 different indices.")
-      .layout(Layout::kOwn)
+      .layout(ResultLayout::kOwn)
       .autocast();
 }
 

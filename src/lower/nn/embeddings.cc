@@ -129,7 +129,7 @@ Values embedding_bag_kernel(Value table, Value indices, Value offsets, Ignored s
 
 void register_embeddings(Registry& r) {
   constexpr std::string_view kFirstOnly = "Only the first result is provided.";
-  r.add("embedding", embedding).complex().layout(Layout::kContiguous);
+  r.add("embedding", embedding).complex().layout(ResultLayout::kContiguous);
   r.add("embedding_renorm", embedding_renorm);
   r.add("embedding_bag", embedding_bag).limit(kFirstOnly);
   r.add("embedding_bag.padding_idx", embedding_bag_padded).limit(kFirstOnly);

@@ -226,7 +226,7 @@ void register_normalization(Registry& r) {
   r.add("instance_norm", instance_norm);
   r.add("group_norm", group_norm);
   r.add("native_group_norm", native_group_norm);
-  r.add("layer_norm", layer_norm).layout(Layout::kContiguous);
+  r.add("layer_norm", layer_norm).layout(ResultLayout::kContiguous);
   r.add("native_layer_norm", native_layer_norm);
   r.add("rms_norm", rms_norm);
   r.add("_fused_rms_norm", fused_rms_norm);

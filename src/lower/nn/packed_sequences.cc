@@ -93,7 +93,7 @@ Value pad_sequence(Values sequences, bool batch_first, double padding, std::stri
 
 void register_packed_sequences(Registry& r) {
   r.add("_pack_padded_sequence", pack_padded_sequence);
-  r.add("_pad_packed_sequence", pad_packed_sequence).layout(Layout::kOwn);
+  r.add("_pad_packed_sequence", pad_packed_sequence).layout(ResultLayout::kOwn);
   r.add("pad_sequence", pad_sequence);
 }
 

@@ -163,21 +163,21 @@ Value grouped_mm(Value a, Value b, OptionalValue ends, OptionalValue bias, std::
 
 void register_products(Registry& r) {
   r.add("linalg_matmul matmul mv", matmul).complex().autocast();
-  r.add("mm bmm", matmul).complex().layout(Layout::kContiguous).autocast();
+  r.add("mm bmm", matmul).complex().layout(ResultLayout::kContiguous).autocast();
   r.add("dot", matmul).complex();
-  r.add("mm.dtype bmm.dtype", matmul_as).layout(Layout::kContiguous).autocast();
+  r.add("mm.dtype bmm.dtype", matmul_as).layout(ResultLayout::kContiguous).autocast();
   r.add("_int_mm", [](Value a, Value b) { return op::MatMulInteger(a, b); });
-  r.add("linear", linear_layer).complex().layout(Layout::kContiguous).autocast();
-  r.add("addmm addmv baddbmm", addmm).complex().layout(Layout::kContiguous).autocast();
-  r.add("addmm.dtype baddbmm.dtype", addmm_as).layout(Layout::kContiguous).autocast();
+  r.add("linear", linear_layer).complex().layout(ResultLayout::kContiguous).autocast();
+  r.add("addmm addmv baddbmm", addmm).complex().layout(ResultLayout::kContiguous).autocast();
+  r.add("addmm.dtype baddbmm.dtype", addmm_as).layout(ResultLayout::kContiguous).autocast();
   r.add("_addmm_activation", addmm_activation).autocast();
   r.add("addbmm", addbmm).complex().autocast();
   r.add("outer ger", outer).promote(Promote::kCommon).complex();
   r.add("addr", addr).promote(Promote::kCommon).complex().autocast();
   r.add("vdot", vdot).complex();
   r.add("chain_matmul linalg_multi_dot", chain_matmul).complex().autocast();
-  r.add("tensordot", tensordot).complex().layout(Layout::kOwn).autocast();
-  r.add("inner", inner).promote(Promote::kCommon).complex().layout(Layout::kOwn).autocast();
+  r.add("tensordot", tensordot).complex().layout(ResultLayout::kOwn).autocast();
+  r.add("inner", inner).promote(Promote::kCommon).complex().layout(ResultLayout::kOwn).autocast();
   r.add("bilinear", bilinear);
   r.add("_trilinear", trilinear);
   r.add("kron", kron).promote(Promote::kCommon).complex();

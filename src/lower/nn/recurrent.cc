@@ -210,7 +210,7 @@ Operand step(Value x, const Operand& state, Value input, Value hidden, OptionalV
 
 template <Cell kCell>
 void register_cell(Registry& r, const std::string& name) {
-  r.add(name + ".input", &padded<kCell>).layout(Layout::kOwn).autocast();
+  r.add(name + ".input", &padded<kCell>).layout(ResultLayout::kOwn).autocast();
   r.add(name + ".data", &packed<kCell>);
   r.add(name + "_cell", &step<kCell>).autocast();
 }

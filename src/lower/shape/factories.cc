@@ -94,25 +94,25 @@ Value tensor_of(const Operand& data, MaybeDType dtype) {
 
 void register_factories(Registry& r) {
   r.add("full prims::full", full_of).complex();
-  r.add("new_full", new_full).complex().layout(Layout::kContiguous);
+  r.add("new_full", new_full).complex().layout(ResultLayout::kContiguous);
   r.add("full_like prims::full_like", [](Value like, const Scalar& fill, MaybeDType dtype) {
      return new_full(like, like.shape(), fill, dtype);
    }).complex();
 
   r.add("zeros empty.memory_format _efficientzerotensor prims::empty", filled<0>).complex();
-  r.add("new_zeros new_empty", new_filled<0>).complex().layout(Layout::kContiguous);
+  r.add("new_zeros new_empty", new_filled<0>).complex().layout(ResultLayout::kContiguous);
   r.add("zeros_like empty_like", filled_like<0>).complex();
   r.add("empty_strided empty_permuted prims::empty_strided prims::empty_permuted",
         [](const Shape& shape, Ignored /*layout*/, MaybeDType dtype) { return filled<0>(shape, dtype); })
       .complex()
-      .layout(Layout::kOwn);
+      .layout(ResultLayout::kOwn);
   r.add("new_empty_strided", [](Value like, const Shape& shape, Ignored /*strides*/,
                                 MaybeDType dtype) { return new_filled<0>(like, shape, dtype); })
       .complex()
-      .layout(Layout::kOwn);
+      .layout(ResultLayout::kOwn);
 
   r.add("ones", filled<1>).complex();
-  r.add("new_ones", new_filled<1>).complex().layout(Layout::kContiguous);
+  r.add("new_ones", new_filled<1>).complex().layout(ResultLayout::kContiguous);
   r.add("ones_like", filled_like<1>).complex();
 
   r.add("scalar_tensor prims::scalar_tensor", scalar_tensor).complex();

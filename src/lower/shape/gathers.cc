@@ -73,15 +73,15 @@ void register_gathers(Registry& r) {
   r.add("gather", [](Value x, int64_t axis, Value indices, Ignored /*sparse_grad*/) {
      return gather(x, axis, indices);
    }).complex();
-  r.add("index_select", index_select).complex().layout(Layout::kContiguous);
+  r.add("index_select", index_select).complex().layout(ResultLayout::kContiguous);
   r.add("take", take).complex();
   r.add("take_along_dim", take_along_dim).complex();
   r.add("masked_select", masked_select).complex();
 
-  r.add("nonzero argwhere", nonzero).complex().layout(Layout::kOwn);
-  r.add("nonzero_numpy", true_coordinates).complex().layout(Layout::kOwn);
+  r.add("nonzero argwhere", nonzero).complex().layout(ResultLayout::kOwn);
+  r.add("nonzero_numpy", true_coordinates).complex().layout(ResultLayout::kOwn);
   r.add("where", true_coordinates).complex();
-  r.add("nonzero_static", nonzero_static).complex().layout(Layout::kOwn);
+  r.add("nonzero_static", nonzero_static).complex().layout(ResultLayout::kOwn);
   r.add("one_hot", one_hot);
 }
 

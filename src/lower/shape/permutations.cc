@@ -114,7 +114,7 @@ void register_permutations(Registry& r) {
   r.add("flipud", [](Value x) { return flip(x, {0}); }).complex();
   r.add("fliplr", [](Value x) { return flip(x, {1}); }).complex();
   r.add("roll", roll).complex();
-  r.add("rot90", rot90).complex().layout(Layout::kOwn);
+  r.add("rot90", rot90).complex().layout(ResultLayout::kOwn);
 
   r.add("pixel_shuffle", pixel_shuffle).complex();
   r.add("pixel_unshuffle", pixel_unshuffle).complex();

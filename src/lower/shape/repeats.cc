@@ -75,7 +75,7 @@ Value combinations(Value x, int64_t length, bool with_replacement) {
 }  // namespace
 
 void register_repeats(Registry& r) {
-  r.add("repeat", repeat_whole).complex().layout(Layout::kContiguous);
+  r.add("repeat", repeat_whole).complex().layout(ResultLayout::kContiguous);
   r.add("tile", tile).complex();
   r.add("repeat_interleave.Tensor", repeated_positions);
   r.add("repeat_interleave.self_int", interleave_evenly).complex();

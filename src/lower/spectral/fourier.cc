@@ -69,8 +69,8 @@ Value over_axis(Value x, std::optional<Dim> length, int64_t dim, Norm norm) {
 
 template <Kind kKind, bool kInverse>
 void add_transform(Registry& r, std::string_view one_axis, std::string_view several_axes) {
-  r.add(one_axis, over_axis<kKind, kInverse>).promote(Promote::kFloat).complex().layout(Layout::kOwn);
-  r.add(several_axes, over_axes<kKind, kInverse>).promote(Promote::kFloat).complex().layout(Layout::kOwn);
+  r.add(one_axis, over_axis<kKind, kInverse>).promote(Promote::kFloat).complex().layout(ResultLayout::kOwn);
+  r.add(several_axes, over_axes<kKind, kInverse>).promote(Promote::kFloat).complex().layout(ResultLayout::kOwn);
 }
 
 Shape sizes_of(Value x, const Ints& axes) {
@@ -146,13 +146,13 @@ void register_fourier(Registry& r) {
   add_transform<Kind::kFromReal, true>(r, "fft_ihfft", "fft_ihfft2 fft_ihfftn");
   add_transform<Kind::kToReal, false>(r, "fft_hfft", "fft_hfft2 fft_hfftn");
   add_transform<Kind::kToReal, true>(r, "fft_irfft", "fft_irfft2 fft_irfftn");
-  r.add("_fft_c2c", complex_to_complex).complex().layout(Layout::kOwn);
-  r.add("_fft_r2c", real_to_complex).layout(Layout::kOwn);
-  r.add("_fft_c2r", complex_to_real).complex().layout(Layout::kOwn);
-  r.add("fft_fftshift", shift<false>).complex().layout(Layout::kOwn);
-  r.add("fft_ifftshift", shift<true>).complex().layout(Layout::kOwn);
-  r.add("fft_fftfreq", frequencies<false>).layout(Layout::kOwn);
-  r.add("fft_rfftfreq", frequencies<true>).layout(Layout::kOwn);
+  r.add("_fft_c2c", complex_to_complex).complex().layout(ResultLayout::kOwn);
+  r.add("_fft_r2c", real_to_complex).layout(ResultLayout::kOwn);
+  r.add("_fft_c2r", complex_to_real).complex().layout(ResultLayout::kOwn);
+  r.add("fft_fftshift", shift<false>).complex().layout(ResultLayout::kOwn);
+  r.add("fft_ifftshift", shift<true>).complex().layout(ResultLayout::kOwn);
+  r.add("fft_fftfreq", frequencies<false>).layout(ResultLayout::kOwn);
+  r.add("fft_rfftfreq", frequencies<true>).layout(ResultLayout::kOwn);
 }
 
 }  // namespace pt2onnx

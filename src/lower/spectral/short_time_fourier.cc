@@ -95,9 +95,9 @@ Value istft(Value x, int64_t frame, OptionalInt hop_length, OptionalInt window_l
 }  // namespace
 
 void register_short_time_fourier(Registry& r) {
-  r.add("stft", stft).complex().layout(Layout::kOwn);
-  r.add("stft.center", centred_stft).complex().layout(Layout::kOwn);
-  r.add("istft", istft).complex().layout(Layout::kOwn);
+  r.add("stft", stft).complex().layout(ResultLayout::kOwn);
+  r.add("stft.center", centred_stft).complex().layout(ResultLayout::kOwn);
+  r.add("istft", istft).complex().layout(ResultLayout::kOwn);
 }
 
 }  // namespace pt2onnx
