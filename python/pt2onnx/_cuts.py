@@ -27,7 +27,7 @@ def _tape() -> Any:
 
 
 def _module_at(model: torch.nn.Module, path: str, keyword: str) -> torch.nn.Module:
-    modules = dict(model.named_modules(remove_duplicate=False))
+    modules: dict[str, torch.nn.Module] = dict(model.named_modules(remove_duplicate=False))
     del modules[""]
     if path not in modules:
         nearest = [name for name in modules if name.endswith(f".{path}")][:3]
@@ -63,7 +63,8 @@ def _mark_entry(path: str, module: torch.nn.Module, args: tuple[Any, ...], kwarg
 
 class _Stops:
     def __init__(self, model: torch.nn.Module, paths: Sequence[str]) -> None:
-        self._call, self._paths = model._call_impl, list(dict.fromkeys(paths))
+        self._call: Any = model._call_impl
+        self._paths = list(dict.fromkeys(paths))
         self._results: dict[str, Any] = {}
 
     def note(self, path: str, _module: torch.nn.Module, _args: Any, result: Any) -> None:

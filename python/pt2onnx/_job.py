@@ -24,7 +24,7 @@ from pt2onnx._capture.snapshot import Snapshot
 from pt2onnx._capture.trees import cloned
 from pt2onnx._compiler import Compiler
 from pt2onnx._cuts import cut
-from pt2onnx._errors import CaptureError, ConversionError, bad_argument
+from pt2onnx._errors import CaptureError, bad_argument
 from pt2onnx._quantize.calibrate import require_use
 from pt2onnx._quantize.samples import files_of, listed
 

@@ -1,6 +1,7 @@
 """Runs a file in the runtime of a target. tools/generate_target_gaps.py uses it too, so it imports no PyTorch."""
 
 import functools
+import sys
 from importlib import import_module
 
 import onnx
@@ -14,13 +15,14 @@ def _onnxruntime(path, feed):
 
 
 @functools.cache
-def _openvino_core():
+def openvino_core():
+    sys.modules["openvino.tools.ovc"] = None  # Importing its converter would send telemetry.
     return import_module("openvino").Core()
 
 
 def _openvino(path, feed):
     exact = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
-    model = _openvino_core().compile_model(path, "CPU", exact)
+    model = openvino_core().compile_model(path, "CPU", exact)
     return list(model({port.any_name: feed[min(port.names & feed.keys())] for port in model.inputs}).to_tuple())
 
 

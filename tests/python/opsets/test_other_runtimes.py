@@ -9,6 +9,7 @@ from torchvision import models
 from torchvision.models.convnext import CNBlockConfig
 
 from harness import assert_same, convert, f32
+from harness.runtimes import openvino_core
 
 pytestmark = pytest.mark.sweep
 
@@ -59,7 +60,7 @@ def converted(name, opset):
 
 
 def in_openvino(path, image):
-    core = import_module("openvino").Core()
+    core = openvino_core()
     return core.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1})(image)[0]
 
 
