@@ -21,6 +21,8 @@ elseif(SKBUILD_SABI_VERSION)
 endif()
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${abi} ${binding_sources})
 group_by_folder(_core)
+# GCC mistakes nanobind's way with an empty std::optional for a read of its value.
+target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 foreach(target nanobind-static nanobind-static-abi3)
   if(TARGET ${target})
     set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)

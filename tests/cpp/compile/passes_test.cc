@@ -21,7 +21,7 @@ TEST(Passes, OptimizeKeepsTransposesAroundASoftmax) {
 }
 
 TEST(Passes, Float16NarrowsInputsAndConstants) {
-  EXPECT_EQ(after("float16", "(float[n] x, float w = {3}) => (y) { y = Mul(x, w) }", {.dtype = "float16"}),
+  EXPECT_EQ(after("narrow-floats", "(float[n] x, float w = {3}) => (y) { y = Mul(x, w) }", {.dtype = "float16"}),
             unchanged("(float16[n] x, float w = {3}) => (y) { h = Cast<to=10>(w) y = Mul(x, h) }"));
 }
 
