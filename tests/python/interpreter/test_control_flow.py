@@ -123,7 +123,7 @@ def deeply_nested_loops(depth):
 test_scripted = table(
     scripted("inner_loop_must_succeed", inner_loop_must_succeed, f32("n", 3)),
     scripted("deeply_nested_loops", deeply_nested_loops(19), f32("n", 3)),
-    scripted("early_exits", early_exits, f32("n", 3), opsets=(13, 20), recorder_refuses="`n` cannot be dynamic"),
+    scripted("early_exits", early_exits, f32("n", 3), opsets=(13, 20)),
     scripted("optional_accumulator", optional_accumulator, f32("n", 3)),
     scripted("previous_rows", previous_rows, f32("n", 3), opsets=(13, 20)),
     scripted("growing_tensor", growing_tensor, f32("n", 3)),

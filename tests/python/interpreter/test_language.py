@@ -105,7 +105,7 @@ def traced_numbers(i, h, d):
 
 
 test_language = table(
-    scripted("integers", integers, f32("n"), recorder_refuses="`n` cannot be dynamic"),
+    scripted("integers", integers, f32("n")),
     scripted("floats", floats, f32("n")),
     scripted("strings", strings, f32(2), " Ab,c "),
     scripted("lists_and_dicts", lists_and_dicts, f32(2)),
