@@ -13,15 +13,20 @@ namespace {
 /// The Slice of rows that a product with a weight reads.
 const Node* run_behind(Value product) {
   const Node& layer = product.node();
-  const bool is_plain = layer.op == Op::kMatMul || (layer.op == Op::kGemm && layer.get_int("transA") == 0 && !layer.input(2));
-  const Node* run = is_plain && product.rank() == 2 && layer.input(1).rank() == 2 ? producer(layer.input(0), Op::kSlice) : nullptr;
-  const bool takes_rows = run && run->input(3) && known_ints(run->input(3)) == Ints{0} && (!run->input(4) || known_ints(run->input(4)) == Ints{1});
-  return takes_rows && run->input(1).contents() != nullptr && known_le(0, run->input(1).contents()->front()) ? run : nullptr;
+  const bool is_plain =
+      layer.op == Op::kMatMul || (layer.op == Op::kGemm && layer.get_int("transA") == 0 && !layer.input(2));
+  const Node* run =
+      is_plain && product.rank() == 2 && layer.input(1).rank() == 2 ? producer(layer.input(0), Op::kSlice) : nullptr;
+  const bool takes_rows = run && run->input(3) && known_ints(run->input(3)) == Ints{0} &&
+                          (!run->input(4) || known_ints(run->input(4)) == Ints{1});
+  return takes_rows && run->input(1).contents() != nullptr && known_le(0, run->input(1).contents()->front()) ? run
+                                                                                                             : nullptr;
 }
 
 Value dense_product(const Node& pad) {
   const Node* joined = producer(pad.input(0), Op::kConcat);
-  if (!joined || joined->get_int("axis") != 0 || pad.get_string("mode") != "constant" || pad.output().rank() != 2) return {};
+  if (!joined || joined->get_int("axis") != 0 || pad.get_string("mode") != "constant" || pad.output().rank() != 2)
+    return {};
   const Shape* pads = pad.input(1).contents();
   const Shape& shape = pad.output().shape();
   if (pads == nullptr || without(*pads, 2) != Shape(3, 0) || !is_static(shape) || is_static(*pads)) return {};

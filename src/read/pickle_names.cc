@@ -194,8 +194,9 @@ Maker maker_named(const std::string& name) {
 Data resolve_pickled_name(const std::string& name) {
   if (const auto number = number_named(name)) return {.kind = Kind::kInt, .integer = *number};
   // Integers of 1 to 7 bits, which only describe what a wrapper's tensors hold.
-  const bool is_short_integer = name.size() > 1 && name.back() >= '1' && name.back() <= '7' &&
-                                (name.substr(0, name.size() - 1) == "torch.int" || name.substr(0, name.size() - 1) == "torch.uint");
+  const bool is_short_integer =
+      name.size() > 1 && name.back() >= '1' && name.back() <= '7' &&
+      (name.substr(0, name.size() - 1) == "torch.int" || name.substr(0, name.size() - 1) == "torch.uint");
   if (is_short_integer) return {.kind = Kind::kString, .text = name};
   if (!is_data_class(name)) maker_named(name);
   return {.kind = Kind::kObject, .text = name, .items = {none_data()}};

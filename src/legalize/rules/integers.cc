@@ -37,7 +37,8 @@ Value reduction_in_integers(const Node& node) {
       x = known_lt(0, x.size(axis)) ? x : pad_axis(x, axis, 1, 0);
       x = slice(op::CumSum(x, to_value(axis)), axis, -1, INT64_MAX);
     } else {
-      x = op::GatherElements(x, node.op == Op::kReduceMax ? op::ArgMax(x, {.axis = axis}) : op::ArgMin(x, {.axis = axis}), {.axis = axis});
+      x = op::GatherElements(
+          x, node.op == Op::kReduceMax ? op::ArgMax(x, {.axis = axis}) : op::ArgMin(x, {.axis = axis}), {.axis = axis});
     }
   }
   return node.get_int("keepdims") != 0 ? x : squeeze(x, axes);
@@ -62,8 +63,10 @@ Value cast_after_wrapping(const Node& node) {
   const DType dtype = node.output().dtype();
   if (!is_integer(x.dtype()) || !is_integer(dtype) || byte_width(dtype) > 4 || x.contents() != nullptr) return {};
   // Through float64 the rule does not see its own result, whose bounds the decompositions may have blurred.
-  return fits_dtype(x, dtype) || (dtype == DType::kInt32 && x.node().op != Op::kInput && bounds_of(x).is_within(kLargestSize))
-             ? Value() : cast(cast(wrapped_to(x, dtype), DType::kFloat64), dtype);
+  return fits_dtype(x, dtype) ||
+                 (dtype == DType::kInt32 && x.node().op != Op::kInput && bounds_of(x).is_within(kLargestSize))
+             ? Value()
+             : cast(cast(wrapped_to(x, dtype), DType::kFloat64), dtype);
 }
 
 /// Operators on uint8 run in a carrier, which leaves pairs of casts between them.
@@ -77,7 +80,8 @@ Value cast_past_uint8(const Node& node) {
 
 void register_integer_rules(Rulebook& rules) {
   rules.for_quirk(Quirk::kIntegersThroughFloat32, {Op::kDiv}, quotient_by_refining);
-  rules.for_quirk(Quirk::kIntegersThroughFloat32, {Op::kReduceSum, Op::kReduceMax, Op::kReduceMin}, reduction_in_integers);
+  rules.for_quirk(Quirk::kIntegersThroughFloat32, {Op::kReduceSum, Op::kReduceMax, Op::kReduceMin},
+                  reduction_in_integers);
   for (const Op op : {Op::kMod, Op::kMatMul, Op::kEinsum, Op::kReduceL1, Op::kReduceProd}) {
     rules.decompose_for_quirk(Quirk::kIntegersThroughFloat32, op, has_wide_integers);
   }

@@ -62,7 +62,8 @@ std::optional<Dim> length_of_mask(const std::vector<Node*>& nodes, Dim total) {
     Shape after = node->output().shape();
     if (source.node().op != Op::kInput || source.rank() != 2 || after.size() < 2) continue;
     after.erase(std::remove(after.begin() + 1, after.end(), Dim(1)), after.end());
-    if (after.size() == 2 && after[1] == total && !known_ne(after[0], source.size(0)) && source.size(1) != total) return source.size(1);
+    if (after.size() == 2 && after[1] == total && !known_ne(after[0], source.size(0)) && source.size(1) != total)
+      return source.size(1);
   }
   return std::nullopt;
 }
@@ -90,7 +91,9 @@ void measure_past_by_mask(const std::vector<CachedStep>& steps) {
     const auto changes = [&](Dim size) { return !size.is_unknown() && by_mask(size) != size; };
     return value && value.node().op == Op::kInput && std::any_of(value.shape().begin(), value.shape().end(), changes);
   };
-  const auto reads_past = [&](const Values& values) { return std::any_of(values.begin(), values.end(), is_long_as_past); };
+  const auto reads_past = [&](const Values& values) {
+    return std::any_of(values.begin(), values.end(), is_long_as_past);
+  };
   for (const Node* node : nodes) {
     if (node->op != Op::kSizes && !caches.contains(node) && reads_past(node->inputs)) return;
   }
@@ -191,7 +194,8 @@ class CachedAttention {
       kept.push_back(
           concat({seen.back(), slice(past, kLengthAxis, present.size(kLengthAxis), INT64_MAX)}, kLengthAxis));
     }
-    return {joined_heads(step_.compute(split_heads(op::Identity(q_), step_.q.size(1)), seen[0], seen[1])), kept[0], kept[1]};
+    return {joined_heads(step_.compute(split_heads(op::Identity(q_), step_.q.size(1)), seen[0], seen[1])), kept[0],
+            kept[1]};
   }
 
   AttentionStep step_;

@@ -61,7 +61,7 @@ def test_a_squeeze_is_checked_only_where_its_rank_matters(tmp_path):
 
 
 def test_a_trace_does_not_drop_rows(tmp_path):
-    torch.jit.trace(lambda x: torch.stack(x.unbind(0)).sum(0), randn(4, 3)).save(tmp_path / "model.pt")
+    torch.jit.trace(lambda x: torch.stack(x.unbind(0)).sum(0), randn(4, 3)).save(str(tmp_path / "model.pt"))
     converted(tmp_path / "model.pt").stop(randn(7, 3))
 
 

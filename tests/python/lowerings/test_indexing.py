@@ -131,4 +131,5 @@ def fill_masked(x, mask):
     [(lambda x, i: x[:, i], positions("k", 2), "Gather"), (fill_masked, boolean("n", 3), "Where")],
 )
 def test_common_forms_are_one_node(model, index, op_type):
-    assert convert(model, f32("n", 3), index).op_types == [op_type]
+    # The program's guard that both inputs have n rows is no part of the form.
+    assert convert(model, f32("n", 3), index, flags=("--no-checks",)).op_types == [op_type]

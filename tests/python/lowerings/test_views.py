@@ -99,9 +99,10 @@ test_views = table(
 )
 
 
-def test_squeeze_of_a_dynamic_size_drops_it_where_it_is_one():
+def test_squeeze_of_a_dynamic_size_stops_where_the_rank_would_differ():
     written = convert(lambda x: x.squeeze() * 2, f16("n", 1), route="traced")
-    assert [tuple(written.run(torch.ones(n, 1).half())[0].shape) for n in (1, 3)] == [(), (3,)]
+    assert written.run(torch.ones(3, 1).half())[0].shape == (3,)
+    assert "n != 1" in written.stop(torch.ones(1, 1).half())
 
 
 def test_the_bits_of_float64_are_refused():
