@@ -260,7 +260,18 @@ Item Evaluator::apply_call(const Expr& expr, const Items& operands) {
     if (!first.is(Item::Kind::kObject))
       return operators_({"aten::" + callee.name, {}, arguments, std::vector<std::string_view>(arguments.size())});
     const Method& method = method_of(first, callee.name);
-    return call(*method.function, in_order(*method.function, arguments, expr.operands), method.position_shift);
+    arguments = in_order(*method.function, arguments, expr.operands);
+    const bool is_forward = callee.name.starts_with("forward");  // A trace numbers the later calls of a module.
+    const std::string& path = first.object().path;
+    if (is_forward && cut_.starts_at(path)) {
+      std::vector<std::string> names;
+      for (const Parameter& parameter : method.function->parameters) names.push_back(parameter.name);
+      cut_.enter(path, {arguments.begin() + 1, arguments.end()},
+                 {names.begin() + (names.empty() ? 0 : 1), names.end()});
+    }
+    Item result = call(*method.function, arguments, method.position_shift);
+    if (is_forward) cut_.leave(path, result);
+    return result;
   });
 }
 
@@ -286,17 +297,11 @@ Item Evaluator::call_module(const Item& self, const std::string& name, Items arg
     const Item changed = call_method(self, hook, {Item::tuple(arguments)});
     if (!changed.is_none()) arguments = changed.is(Item::Kind::kTuple) ? changed.items() : Items{changed};
   }
-  if (const std::string& path = self.object().path; cut_.starts_at(path)) {
-    std::vector<std::string> names;
-    for (const Parameter& parameter : method_of(self, name).function->parameters) names.push_back(parameter.name);
-    cut_.enter(path, arguments, {names.begin() + (names.empty() ? 0 : 1), names.end()});
-  }
   Item result = call_method(self, name, arguments);
   for (const std::string& hook : type.hooks) {
     const Item changed = call_method(self, hook, {Item::tuple(arguments), result});
     if (!changed.is_none()) result = changed;
   }
-  cut_.leave(self.object().path, result);
   return result;
 }
 
