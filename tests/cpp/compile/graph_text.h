@@ -27,7 +27,10 @@ class GraphFromText {
       if (!values_.contains(input.name())) values_[input.name()] = builder_.add_input(input.name(), type_of(input));
     }
     for (const auto& node : proto.node()) add(node);
-    for (const auto& output : proto.output()) graph_.main().outputs.push_back(values_.at(output.name()));
+    for (const auto& output : proto.output()) {
+      graph_.main().outputs.push_back(values_.at(output.name()));
+      graph_.output_names.push_back(output.name());
+    }
   }
 
   std::string text() { return to_string(graph_); }
