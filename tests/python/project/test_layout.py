@@ -1,5 +1,6 @@
 """The folders under src/ depend one way, as docs/architecture.md says."""
 
+import collections
 import re
 
 from harness import ROOT
@@ -68,3 +69,14 @@ def test_only_the_target_and_the_legaliser_know_runtimes_and_opsets():
     knowing = re.compile(r"ONNX Runtime|onnxruntime|TensorRT|OpenVINO|[.>]opset\b|\bQuirk\b")
     paths = [path for folder in ("lower", "interpret", "optimize") for path in (SOURCE / folder).rglob("*.*")]
     assert [str(path.relative_to(SOURCE)) for path in paths if knowing.search(path.read_text())] == []
+
+
+def test_no_two_types_share_a_name():
+    """The linker would silently take one's functions for the other's."""
+    places = collections.defaultdict(list)
+    for path in sorted([*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cc")]):
+        text = re.sub(r"^namespace \{.*?^\}  // namespace$", "", path.read_text(), flags=re.MULTILINE | re.DOTALL)
+        namespace = re.search(r"^namespace ([\w:]+)", text, re.MULTILINE)
+        for name in re.findall(r"^(?:struct|class|enum class) (\w+)(?: final)?(?: : [^;{]*)? \{", text, re.MULTILINE):
+            places[namespace and namespace[1], name].append(path.name)
+    assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}
