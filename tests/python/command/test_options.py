@@ -43,7 +43,7 @@ def test_a_keyword_sets_its_field(keywords, field, stored):
         {"opset_version": "13"},
         {"opset_version": 2**70},
         {"output_names": "scores"},
-        {"output_names": {"a", "b"}},
+        {"output_names": {"a"}},
         {"metadata": {"epoch": 3}},
         {"custom_opsets": {"com.example": "1"}},
         {"map_op": ["a::b=c::D"]},
