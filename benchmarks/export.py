@@ -35,13 +35,9 @@ def measure(contender: str, workload: Workload, repeats: int) -> dict[str, float
     import torch
 
     warnings.simplefilter("ignore")
-    torch.manual_seed(0)
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
-    model, example, unseen = workload.build().eval(), workload.example(8), workload.example(9)
-    for tensor in model.state_dict().values():
-        if tensor.ndim == 1 and tensor.is_floating_point():  # Fresh zeros and ones would fold away; trained ones don't.
-            tensor += 0.02 * torch.randn_like(tensor)
+    model, example, unseen = workload.prepared()
     expected = model(unseen)
     with tempfile.TemporaryDirectory() as folder:
         out, start = Path(folder, "model.onnx"), time.process_time()

@@ -15,12 +15,8 @@ def capture(workload: Workload, folder: Path) -> None:
     """Saves the model in both formats, and its output for an input that the captures have not seen."""
     import torch
 
-    torch.manual_seed(0)
     torch.set_grad_enabled(False)
-    model, example, unseen = workload.build().eval(), workload.example(8), workload.example(9)
-    for tensor in model.state_dict().values():
-        if tensor.ndim == 1 and tensor.is_floating_point():  # Fresh zeros and ones would fold away; trained ones don't.
-            tensor += 0.02 * torch.randn_like(tensor)
+    model, example, unseen = workload.prepared()
     axes = dict.fromkeys(workload.dynamic_axes, torch.export.Dim.DYNAMIC)
     torch.export.save(torch.export.export(model, (example,), dynamic_shapes=(axes,)), folder / "model.pt2")
     torch.jit.trace(model, (example,), strict=False, check_trace=False).save(str(folder / "model.pt"))

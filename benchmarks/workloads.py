@@ -19,6 +19,18 @@ class Workload:
         sizes = [dynamic_size if isinstance(dim, str) else dim for dim in self.dims]
         return torch.randint(1, 1000, sizes) if self.dtype == "int64" else torch.randn(sizes)
 
+    def prepared(self) -> tuple[Any, Any, Any]:
+        """The model, an example, and an input of other sizes."""
+        import torch
+
+        torch.manual_seed(0)
+        model, example, unseen = self.build().eval(), self.example(8), self.example(9)
+        for tensor in model.state_dict().values():
+            # Fresh zeros and ones would fold away; trained ones don't.
+            if tensor.ndim == 1 and tensor.is_floating_point():
+                tensor += 0.02 * torch.randn_like(tensor)
+        return model, example, unseen
+
     @property
     def dynamic_axes(self) -> dict[int, str]:
         return {axis: dim for axis, dim in enumerate(self.dims) if isinstance(dim, str)}

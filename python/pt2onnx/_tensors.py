@@ -8,6 +8,16 @@ import torch
 
 from pt2onnx import _core
 
+#: Layouts and memory formats, as operators take them.
+C10_NUMBERS = {
+    torch.strided: 0,
+    torch.sparse_coo: 1,
+    torch.contiguous_format: 0,
+    torch.preserve_format: 1,
+    torch.channels_last: 2,
+    torch.channels_last_3d: 3,
+}
+
 
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")

@@ -16,20 +16,12 @@ from torch.export.graph_signature import ConstantArgument, InputKind
 from torch.utils import _pytree as pytree
 
 from pt2onnx._errors import unsupported
-from pt2onnx._tensors import dtype_name
+from pt2onnx._tensors import C10_NUMBERS, dtype_name
 
 Json = dict[str, Any]
 
 _SCHEMA_VERSION = {"major": 8, "minor": 0}
 _NONE: Json = {"as_none": True}
-_C10_NUMBERS = {
-    torch.strided: 0,
-    torch.sparse_coo: 1,
-    torch.contiguous_format: 0,
-    torch.preserve_format: 1,
-    torch.channels_last: 2,
-    torch.channels_last_3d: 3,
-}
 _LITERAL_FORMS = {bool: "as_bool", int: "as_int", float: "as_float", str: "as_string"}
 _WEIGHT_ROLES = {
     InputKind.PARAMETER: "parameter",
@@ -149,8 +141,8 @@ class _GraphWalk:
             return {"as_scalar_type": dtype_name(value)}
         if isinstance(value, torch.device):
             return {"as_string": value.type}
-        if isinstance(value, torch.layout | torch.memory_format) and value in _C10_NUMBERS:
-            return {"as_int": _C10_NUMBERS[value]}
+        if isinstance(value, torch.layout | torch.memory_format) and value in C10_NUMBERS:
+            return {"as_int": C10_NUMBERS[value]}
         if isinstance(value, complex):
             return {"as_complex": {"real": value.real, "imag": value.imag}}
         if isinstance(value, dict):

@@ -13,16 +13,9 @@ from pt2onnx._record.numbers import Number, Real, Size, is_live, new_number
 from pt2onnx._record.plan import Unfollowable
 from pt2onnx._record.program import Variable
 from pt2onnx._record.tape import CONSTANT, DATA, Level, Tape, current_tape
+from pt2onnx._tensors import C10_NUMBERS
 
 _LITERALS = {type(None), bool, int, float, complex, str}
-_C10_NUMBERS = {
-    torch.strided: 0,
-    torch.sparse_coo: 1,
-    torch.contiguous_format: 0,
-    torch.preserve_format: 1,
-    torch.channels_last: 2,
-    torch.channels_last_3d: 3,
-}
 
 
 class Unrecorded:
@@ -270,7 +263,7 @@ class Operands:
         if isinstance(value, torch.device):
             return value.type
         if isinstance(value, torch.layout | torch.memory_format):
-            return _C10_NUMBERS.get(value, 2)
+            return C10_NUMBERS.get(value, 2)
         if isinstance(value, torch.Generator):
             return None
         if isinstance(value, torch.ScriptObject) and value._has_method("__getstate__"):  # type: ignore[attr-defined]

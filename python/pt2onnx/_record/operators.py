@@ -201,7 +201,7 @@ class Operators:
             generator = given.get("generator")
             if not is_off and (tape.is_seeded if generator is None else id(generator) not in tape.lasting_generators):
                 return self._seeded(overload, given, result)
-            level, tape.is_random = (level, tape.is_random) if is_off else (DATA, True)
+            level = level if is_off else DATA
         if not overload.name.startswith("aten::"):
             if not given and isinstance(result, int | str) and not overload.written:  # Such as a library's version.
                 return result

@@ -127,7 +127,6 @@ class Tape:
         self.stored: list[tuple[Any, Any, Any]] = []  #: Entries of dicts whose keys are symbolic.
         self.written: dict[int, tuple[Any, Level]] = {}  #: By the id of a storage.
         self.lowerings: dict[str, Any] = {}
-        self.is_random = False
         self.is_seeded = False  #: Whether the model has seeded PyTorch's global generator.
         self.lasting_generators: Container[int] = ()  #: The ids of those that the model keeps from call to call.
         self._borrowed: list[tuple[torch.Tensor, torch.Tensor]] = []  #: In another library's memory; each with a copy.
