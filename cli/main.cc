@@ -77,7 +77,7 @@ int run_inspect(const Arguments& arguments) {
 }
 
 int run_ops(const Arguments& arguments) {
-  const std::vector<CatalogEntry> operators = matching_operators(arguments.pattern);
+  const std::vector<lower::CatalogEntry> operators = matching_operators(arguments.pattern);
   if (operators.empty())
     print(fmt::format("No supported operator matches `{}`.\n", printable(arguments.pattern)), stderr);
   return conclude(arguments.json ? operators_as_json(operators) : operators_as_text(operators));

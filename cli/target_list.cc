@@ -16,7 +16,7 @@ std::string targets_as_text() {
   for (const std::string& name : target_names()) {
     const Profile profile = built_in_profile(name);
     const std::string opsets = fmt::format("{} ({} to {})", profile.opset, profile.oldest_opset,
-                                           std::min(profile.newest_opset, newest_opset()));
+                                           std::min(profile.newest_opset, onnx_format::newest_opset()));
     text += fmt::format(fmt::runtime(kRow), name, profile.name, opsets,
                         profile.shapes == ShapeSupport::kFixed ? "fixed" : "dynamic",
                         profile.enforces_checks ? "yes" : "no", profile.evidence);
@@ -35,7 +35,7 @@ std::string targets_as_json() {
     json.key("runtime").string(profile.name);
     json.key("opset").integer(profile.opset);
     json.key("oldest_opset").integer(profile.oldest_opset);
-    json.key("newest_opset").integer(std::min(profile.newest_opset, newest_opset()));
+    json.key("newest_opset").integer(std::min(profile.newest_opset, onnx_format::newest_opset()));
     json.key("dynamic_sizes").boolean(profile.shapes != ShapeSupport::kFixed);
     json.key("checks").boolean(profile.enforces_checks);
     json.key("evidence").string(profile.evidence);

@@ -3,6 +3,6 @@
 #include "fuzzer.h"
 
 void pt2onnx::fuzz(std::string_view input) {
-  const Archive archive(storage_of(input));
+  const read::Archive archive(storage_of(input));
   for (const auto& entry : archive.entries()) archive.text(entry.first);
 }

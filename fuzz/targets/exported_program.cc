@@ -3,5 +3,5 @@
 #include "fuzzer.h"
 
 void pt2onnx::fuzz(std::string_view input) {
-  read_exported_program(*storage_of(input), [] { return Weights(); });
+  read::read_exported_program(*storage_of(input), [] { return read::Weights(); });
 }

@@ -2,4 +2,4 @@
 
 #include "fuzzer.h"
 
-void pt2onnx::fuzz(std::string_view input) { parse_size_expression(input); }
+void pt2onnx::fuzz(std::string_view input) { read::parse_size_expression(input); }

@@ -1,5 +1,5 @@
 #include "bindings.h"
-#include "custom/hooks.h"
+#include "hooks/hooks.h"
 
 namespace pt2onnx::python {
 
@@ -37,13 +37,13 @@ void bind_lowerings(nb::module_& module) {
       .def(nb::init<std::string, Names, Names, std::map<std::string, custom::Literal>>());
   nb::class_<custom::Fragment>(module, "Fragment")
       .def(nb::init<std::vector<custom::Node>, Names, bool, std::map<std::string, TensorType>, int>());
-  nb::class_<WatchedCall>(module, "WatchedCall")
-      .def_ro("call", &WatchedCall::call)
-      .def_ro("result", &WatchedCall::result)
-      .def_ro("is_custom", &WatchedCall::is_custom)
-      .def_prop_ro("file", [](const WatchedCall& self) { return self.location.file; })
-      .def_prop_ro("line", [](const WatchedCall& self) { return self.location.line; })
-      .def_prop_ro("module_path", [](const WatchedCall& self) { return self.location.module_path; });
+  nb::class_<hooks::WatchedCall>(module, "WatchedCall")
+      .def_ro("call", &hooks::WatchedCall::call)
+      .def_ro("result", &hooks::WatchedCall::result)
+      .def_ro("is_custom", &hooks::WatchedCall::is_custom)
+      .def_prop_ro("file", [](const hooks::WatchedCall& self) { return self.location.file; })
+      .def_prop_ro("line", [](const hooks::WatchedCall& self) { return self.location.line; })
+      .def_prop_ro("module_path", [](const hooks::WatchedCall& self) { return self.location.module_path; });
 }
 
 }  // namespace pt2onnx::python

@@ -32,7 +32,7 @@ struct Extras {
   std::function<std::vector<std::string>(const std::string&)> find_parameter_names = {};
   bool watch = false;
   bool check = true;
-  std::shared_ptr<Calibration> calibration = {};
+  std::shared_ptr<quantize::Calibration> calibration = {};
   std::vector<std::filesystem::path> files_read = {};  // No output may take their place.
 };
 
@@ -62,7 +62,7 @@ class Compiled {
       if (extras.watch) resolved.custom.watched = &watched;
       if (extras.calibration) use_calibration(*extras.calibration, resolved);
       const UnusedOptions unused(options, resolved);
-      std::optional<OnnxModel> model = compile(source.program(), resolved, result, &findings);
+      std::optional<onnx_format::OnnxModel> model = compile(source.program(), resolved, result, &findings);
       unused.warn_of_others(model, result);
       if (!model) return;
       if (!extras.check) model->skip_check();
@@ -83,7 +83,7 @@ class Compiled {
   /// `write` keeps its own exceptions, and returns false after one.
   std::string write_to(const std::function<bool(nb::bytes)>& write) const {
     return to_json(reporting([&](Report&) {
-      const std::optional<FileContents> contents = model_.value().as_one_file();
+      const std::optional<onnx_format::FileContents> contents = model_.value().as_one_file();
       if (!contents)
         throw Error(kBadArgument, "a model of more than 2 GB cannot be written to a stream").help("give a path");
       contents->write([&](std::span<const std::byte> part) {
@@ -93,12 +93,12 @@ class Compiled {
   }
 
   std::string report;
-  std::vector<WatchedCall> watched;
+  std::vector<hooks::WatchedCall> watched;
   Findings findings;
 
  private:
   std::vector<std::string> files_read_;
-  std::optional<OnnxModel> model_;
+  std::optional<onnx_format::OnnxModel> model_;
 };
 
 std::string format_diagnostic(bool is_warning, std::string code, std::string message, std::string help, int64_t count,

@@ -58,7 +58,7 @@ class RecordingReader {
     }
     int64_t text_bytes = kBytesPerStatement * statement_count_;
     for (const nb::handle path : recording.attr("scripts")) {
-      const auto file = std::make_shared<const ModelFile>(nb::cast<std::string>(path));
+      const auto file = std::make_shared<const read::ModelFile>(nb::cast<std::string>(path));
       graph.scripts.emplace_back(file, &file->program());
       text_bytes += file->program().text_bytes;
     }
@@ -104,27 +104,28 @@ class RecordingReader {
   DataPtr data_of(nb::handle value) {
     PyObject* const object = value.ptr();
     if (value.is_none()) return none_;
-    if (PyBool_Check(object)) return bool_data(object == Py_True);
+    if (PyBool_Check(object)) return read::bool_data(object == Py_True);
     if (PyLong_Check(object)) {
       int64_t number = 0;
       if (!nb::try_cast(value, number)) refuse("an integer does not fit in 64 bits");
       DataPtr& shared = integers_[number];
-      return shared ? shared : shared = int_data(number);
+      return shared ? shared : shared = read::int_data(number);
     }
-    if (PyFloat_Check(object)) return float_data(PyFloat_AsDouble(object));
-    if (PyUnicode_Check(object)) return string_data(nb::cast<std::string>(value));
+    if (PyFloat_Check(object)) return read::float_data(PyFloat_AsDouble(object));
+    if (PyUnicode_Check(object)) return read::string_data(nb::cast<std::string>(value));
     if (PyComplex_Check(object)) {
-      return make_data({.kind = Data::Kind::kComplex,
-                        .real = PyComplex_RealAsDouble(object),
-                        .imaginary = PyComplex_ImagAsDouble(object)});
+      return read::make_data({.kind = Data::Kind::kComplex,
+                              .real = PyComplex_RealAsDouble(object),
+                              .imaginary = PyComplex_ImagAsDouble(object)});
     }
     // A quantized tensor is a tuple of its integers and their parameters.
     const bool is_tensor = !PyList_Check(object);
     const nb::object first = PyTuple_Check(object) ? value[0] : nb::borrow(value);
-    Data data = is_tensor ? tensor_data(storages_.view(nb::cast<const LiveTensor&>(first))) : Data{Data::Kind::kList};
-    if (!PyList_Check(object) && !PyTuple_Check(object)) return make_data(std::move(data));
+    Data data =
+        is_tensor ? read::tensor_data(storages_.view(nb::cast<const LiveTensor&>(first))) : Data{Data::Kind::kList};
+    if (!PyList_Check(object) && !PyTuple_Check(object)) return read::make_data(std::move(data));
     for (size_t i = is_tensor ? 1 : 0; i < nb::len(value); ++i) data.items.push_back(data_of(value[i]));
-    return make_data(std::move(data));
+    return read::make_data(std::move(data));
   }
 
   Expr operand(nb::handle value) {
@@ -189,7 +190,7 @@ class RecordingReader {
   nb::object keywords_ = interned("keywords");
   nb::object targets_ = interned("targets");
   nb::object position_ = interned("position");
-  DataPtr none_ = none_data();
+  DataPtr none_ = read::none_data();
   std::unordered_map<int64_t, DataPtr> integers_;
   std::unordered_map<PyObject*, std::shared_ptr<const RecordedType>> types_;
   LiveStorages storages_;

@@ -69,9 +69,9 @@ const Program& Source::program() {
     if (!file_) file_.emplace(path_).verify_weights();
     return file_->program();
   }
-  program_ = read_exported_program(BorrowedStorage(graph_.data(), graph_.size()), [&] {
-    Weights weights;
-    for (const SavedTensor& weight : weights_) weights.emplace(weight.name, make_data(tensor_data(weight)));
+  program_ = read::read_exported_program(BorrowedStorage(graph_.data(), graph_.size()), [&] {
+    read::Weights weights;
+    for (const SavedTensor& weight : weights_) weights.emplace(weight.name, read::make_data(read::tensor_data(weight)));
     return weights;
   });
   program_->exported->axis_names = axis_names_;

@@ -45,7 +45,7 @@ class Source {
 
  private:
   std::string path_;
-  std::optional<ModelFile> file_;
+  std::optional<read::ModelFile> file_;
   std::string graph_;
   std::vector<SavedTensor> weights_;
   std::map<std::string, std::string> axis_names_;

@@ -26,7 +26,7 @@ Constant borrowed_weight(const LiveTensor& tensor) {
 
 class WeightFile {
  public:
-  explicit WeightFile(const std::filesystem::path& path) : storage_(map_whole_file(path.string())) {}
+  explicit WeightFile(const std::filesystem::path& path) : storage_(read::map_whole_file(path.string())) {}
 
   /// The elements need not be aligned.
   Constant weight(int64_t first_byte, const std::string& dtype, const Ints& sizes) const {

@@ -22,8 +22,8 @@ struct Job {
   /// Returns once all that was read is known to be what was saved, or throws.
   FunctionRef<void()> await_weights;
 
-  std::optional<OnnxModel> compile(Report& report, bool surveys = false) const {
-    std::optional<OnnxModel> model =
+  std::optional<onnx_format::OnnxModel> compile(Report& report, bool surveys = false) const {
+    std::optional<onnx_format::OnnxModel> model =
         surveys ? compile_and_survey(program, options, report) : pt2onnx::compile(program, options, report);
     unused.warn_of_example(program, report);
     unused.warn_of_others(model, report);
@@ -36,7 +36,7 @@ Report with_model(const std::string& path, const ConvertOptions& options, Functi
   return reporting([&](Report& report) {
     CompileOptions resolved = resolve(options);
     const UnusedOptions unused(options, resolved);
-    const ModelFile file(path);
+    const read::ModelFile file(path);
     const std::shared_future<void> verified = std::async([&] { contained([&] { file.verify_weights(); }); });
     const auto await_weights = [&] {
       verified.wait();
@@ -57,17 +57,17 @@ Report convert(const std::string& model_path, const std::string& output_path, co
   return with_model(model_path, options, [&](const Job& job, Report& report) {
     protect_inputs({model_path}, output_path);
     protect_inputs(files_read(options), output_path);
-    if (std::optional<OnnxModel> model = job.compile(report))
+    if (std::optional<onnx_format::OnnxModel> model = job.compile(report))
       save(*model, output_path, options, job.await_weights, report);
   });
 }
 
 Report inspect(const std::string& model_path, const ConvertOptions& options) {
   return with_model(model_path, options, [](const Job& job, Report& report) {
-    std::optional<OnnxModel> model = job.compile(report, /*surveys=*/true);
+    std::optional<onnx_format::OnnxModel> model = job.compile(report, /*surveys=*/true);
     record_weights(job.program, report);
     if (job.program.script && report.status == Report::Status::kBadInput) {  // Usually for want of input specs.
-      record_operators(operators_in_code(*job.program.script), report);
+      record_operators(interpret::operators_in_code(*job.program.script), report);
     }
     if (model) model->check();
   });

@@ -37,7 +37,7 @@ class Compilation {
   Compilation(const Program& program, const CompileOptions& options, const std::function<void()>& survey = {})
       : options_(options) {
     if (!options.dump.empty()) dump("program", to_string(program));
-    for (std::optional<StatePlan> plan = first_plan(program, options.interpret); plan;) {
+    for (std::optional<interpret::StatePlan> plan = first_plan(program, options.interpret); plan;) {
       diagnostics = {};
       Builder builder(graph.emplace(), diagnostics, options.builder);
       try {
@@ -54,21 +54,21 @@ class Compilation {
   bool failed() const { return diagnostics.has_errors(); }
   bool needs_newer_opset() const {
     return std::any_of(diagnostics.entries().begin(), diagnostics.entries().end(), [](const auto& entry) {
-      return !entry.is_warning && entry.error.code().name == kOpsetTooOld.name;
+      return !entry.is_warning && entry.error.code().name == legalize::kOpsetTooOld.name;
     });
   }
 
   std::optional<Graph> graph;
   Diagnostics diagnostics;
-  Interpretation interpretation;
+  interpret::Interpretation interpretation;
 
  private:
-  std::optional<StatePlan> run_interpreter(const Program& program, const StatePlan& plan) {
-    CustomHooks hooks(options_.custom, options_.target.opset);
+  std::optional<interpret::StatePlan> run_interpreter(const Program& program, const interpret::StatePlan& plan) {
+    hooks::CustomHooks hooks(options_.custom, options_.target.opset);
     if (options_.custom.watched != nullptr) options_.custom.watched->clear();
-    InterpretOptions options = options_.interpret;
+    interpret::InterpretOptions options = options_.interpret;
     if (options_.custom.any()) options.hooks = &hooks;
-    interpretation = interpret(program, options, plan);
+    interpretation = interpret::interpret(program, options, plan);
     return interpretation.revised_plan;
   }
 
@@ -109,7 +109,7 @@ class Compilation {
   int dumped_ = 0;
 };
 
-Report::Tensor describe(const ModelSummary::Port& port) {
+Report::Tensor describe(const onnx_format::ModelSummary::Port& port) {
   return {port.name, std::string(to_string(port.dtype)), port.shape, port.is_sequence};
 }
 
@@ -119,10 +119,10 @@ Report::Tensor describe(const std::string& name, Value value) {
   return tensor;
 }
 
-void record_model(const ModelSummary& summary, Report& report) {
+void record_model(const onnx_format::ModelSummary& summary, Report& report) {
   report.ir_version = summary.ir_version;
-  for (const ModelSummary::Port& input : summary.inputs) report.inputs.push_back(describe(input));
-  for (const ModelSummary::Port& output : summary.outputs) report.outputs.push_back(describe(output));
+  for (const onnx_format::ModelSummary::Port& input : summary.inputs) report.inputs.push_back(describe(input));
+  for (const onnx_format::ModelSummary::Port& output : summary.outputs) report.outputs.push_back(describe(output));
   report.nodes = summary.node_counts;
   report.weight_count = summary.weight_count;
   report.weight_bytes = summary.weight_bytes;
@@ -140,7 +140,7 @@ void record_unfinished(const Graph& graph, Report& report) {
 void advise_on_opset(Report& report) {
   if (!report.oldest_opset) return;
   for (Report::Diagnostic& diagnostic : report.diagnostics) {
-    if (diagnostic.is_warning || diagnostic.code != kOpsetTooOld.name) continue;
+    if (diagnostic.is_warning || diagnostic.code != legalize::kOpsetTooOld.name) continue;
     if (!diagnostic.help.empty()) diagnostic.help += '\n';
     diagnostic.help += fmt::format("the oldest opset at which the whole model converts is {}", *report.oldest_opset);
   }
@@ -203,7 +203,7 @@ std::optional<Error> failure_with(const Program& program, CompileOptions options
 
 std::optional<int> oldest_working_opset(const Program& program, CompileOptions options) {
   Profile& target = options.target;
-  for (target.opset = target.oldest_opset; target.opset <= std::min(target.newest_opset, newest_opset());
+  for (target.opset = target.oldest_opset; target.opset <= std::min(target.newest_opset, onnx_format::newest_opset());
        ++target.opset) {
     if (!failure_with(program, options)) return target.opset;
   }
@@ -231,8 +231,9 @@ std::optional<int> find_oldest_opset(const Program& program, CompileOptions opti
   return oldest;
 }
 
-std::optional<OnnxModel> compile_with(const Program& program, const CompileOptions& options, Report& report,
-                                      Findings* findings, const std::function<void()>& survey) {
+std::optional<onnx_format::OnnxModel> compile_with(const Program& program, const CompileOptions& options,
+                                                   Report& report, Findings* findings,
+                                                   const std::function<void()>& survey) {
   report.format = program.exported ? "pt2" : "torchscript";
   report.torch_version = program.torch_version;
   report.opset = options.target.opset;
@@ -251,19 +252,20 @@ std::optional<OnnxModel> compile_with(const Program& program, const CompileOptio
     advise_on_opset(report);
     return std::nullopt;
   }
-  OnnxModel model(*compilation.graph, options.target.opset, options.model);
+  onnx_format::OnnxModel model(*compilation.graph, options.target.opset, options.model);
   record_model(model.summary(), report);
   return model;
 }
 
 }  // namespace
 
-std::optional<OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report,
-                                 Findings* findings) {
+std::optional<onnx_format::OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report,
+                                              Findings* findings) {
   return compile_with(program, options, report, findings, {});
 }
 
-std::optional<OnnxModel> compile_and_survey(const Program& program, const CompileOptions& options, Report& report) {
+std::optional<onnx_format::OnnxModel> compile_and_survey(const Program& program, const CompileOptions& options,
+                                                         Report& report) {
   return compile_with(program, options, report, nullptr, [&] {
     report.oldest_opset = oldest_working_opset(program, options);
     report.targets = try_targets(program, options);

@@ -26,11 +26,12 @@ struct Findings {
 
 /// The model, not yet checked; or none, if the report has gained errors. Fills in all that the report says about
 /// the program and the model.
-std::optional<OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report,
-                                 Findings* findings = nullptr);
+std::optional<onnx_format::OnnxModel> compile(const Program& program, const CompileOptions& options, Report& report,
+                                              Findings* findings = nullptr);
 
 /// The same, and reports the oldest opset and the targets that take the model. The program is interpreted only once,
 /// unless there are custom lowerings.
-std::optional<OnnxModel> compile_and_survey(const Program& program, const CompileOptions& options, Report& report);
+std::optional<onnx_format::OnnxModel> compile_and_survey(const Program& program, const CompileOptions& options,
+                                                         Report& report);
 
 }  // namespace pt2onnx

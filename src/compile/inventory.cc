@@ -47,7 +47,7 @@ int64_t stored_bytes(const SavedTensor& tensor) {
 
 }  // namespace
 
-void record_operators(const std::map<std::string, OperatorUse>& uses, Report& report) {
+void record_operators(const std::map<std::string, interpret::OperatorUse>& uses, Report& report) {
   report.operators.clear();
   for (const auto& [name, use] : uses) report.operators.push_back({name, use.count, use.is_supported});
 }

@@ -5,7 +5,7 @@
 
 namespace pt2onnx {
 
-void record_operators(const std::map<std::string, OperatorUse>& uses, Report& report);
+void record_operators(const std::map<std::string, interpret::OperatorUse>& uses, Report& report);
 /// Lists the tensors that the program was saved with. Tied ones count once towards the bytes.
 void record_weights(const Program& program, Report& report);
 

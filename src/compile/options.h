@@ -1,7 +1,7 @@
 #pragma once
 
-#include "custom/hooks.h"
 #include "graph/builder.h"
+#include "hooks/hooks.h"
 #include "interpret/interpret.h"
 #include "legalize/legalize.h"
 #include "onnx/model.h"
@@ -13,17 +13,17 @@ namespace pt2onnx {
 
 /// The options of each step.
 struct CompileOptions {
-  InterpretOptions interpret = {};
+  interpret::InterpretOptions interpret = {};
   BuilderOptions builder = {};
   bool optimize = true;
-  std::optional<PrecisionOptions> precision = {};
-  std::optional<Quantization> quantize = {};
-  Calibration* calibration = nullptr;
+  std::optional<optimize::PrecisionOptions> precision = {};
+  std::optional<quantize::Quantization> quantize = {};
+  quantize::Calibration* calibration = nullptr;
   bool measures_peaks = false;
   bool is_probe = false;  // It only serves a calibration, so once quantized it is written for ONNX Runtime.
   Profile target = default_profile();
-  ModelOptions model = {};
-  CustomOptions custom = {};
+  onnx_format::ModelOptions model = {};
+  hooks::CustomOptions custom = {};
   std::string dump = {};
 };
 
@@ -33,6 +33,6 @@ Profile resolve_target(const ConvertOptions& options);
 CompileOptions resolve(const ConvertOptions& options);
 
 /// Makes the options those of the calibration's stage.
-void use_calibration(Calibration& calibration, CompileOptions& options);
+void use_calibration(quantize::Calibration& calibration, CompileOptions& options);
 
 }  // namespace pt2onnx

@@ -45,14 +45,15 @@ std::string data_location(const std::string& path, std::string_view suffix) {
 }
 
 struct Plan {
-  FileContents model;
-  FileContents data = {};
+  onnx_format::FileContents model;
+  onnx_format::FileContents data = {};
 };
 
-Plan plan_files(const OnnxModel& model, const std::string& path, bool external_data, std::string_view suffix) {
-  if (std::optional<FileContents> whole = external_data ? std::nullopt : model.as_one_file())
+Plan plan_files(const onnx_format::OnnxModel& model, const std::string& path, bool external_data,
+                std::string_view suffix) {
+  if (std::optional<onnx_format::FileContents> whole = external_data ? std::nullopt : model.as_one_file())
     return {std::move(*whole)};
-  OnnxModel::WithExternalData parts = model.with_external_data(data_location(path, suffix));
+  onnx_format::OnnxModel::WithExternalData parts = model.with_external_data(data_location(path, suffix));
   return {std::move(parts.model), std::move(parts.data)};
 }
 
@@ -67,12 +68,12 @@ void mention_stale_data(const std::string& path, const std::string& data, Report
 // Two threads take parts in turn, so that one transposes or folds weights while the other is in the kernel. More would
 // add to the memory and not to the speed, since writes to one file exclude each other. Only the caller's shows
 // progress.
-void fill(StagedFile& file, const FileContents& contents, std::atomic<int64_t>& written,
+void fill(StagedFile& file, const onnx_format::FileContents& contents, std::atomic<int64_t>& written,
           FunctionRef<void()> show_progress) {
-  const std::vector<FileContents::Part> parts = contents.parts();
+  const std::vector<onnx_format::FileContents::Part> parts = contents.parts();
   std::atomic<size_t> next = 0;
   std::mutex turn;  // Waiting here sleeps, where waiting in the kernel would spin.
-  const auto write_part = [&](const FileContents::Part& part, bool is_caller) {
+  const auto write_part = [&](const onnx_format::FileContents::Part& part, bool is_caller) {
     int64_t offset = part.offset;
     contents.write(part, [&](std::span<const std::byte> bytes) {
       std::unique_lock lock(turn);
@@ -118,8 +119,8 @@ void protect_inputs(const std::vector<std::string>& inputs, const std::string& p
   }
 }
 
-void save(OnnxModel& model, const std::string& path, const ConvertOptions& options, FunctionRef<void()> last_check,
-          Report& report, std::string_view data_suffix) {
+void save(onnx_format::OnnxModel& model, const std::string& path, const ConvertOptions& options,
+          FunctionRef<void()> last_check, Report& report, std::string_view data_suffix) {
   std::future<void> check = std::async([&] { contained([&] { model.check(); }); });
   Plan plan;
   contained([&] { plan = plan_files(model, path, options.external_data, data_suffix); });

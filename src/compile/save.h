@@ -20,7 +20,7 @@ void protect_inputs(const std::vector<std::string>& inputs, const std::string& p
 
 /// Checks the model and writes it, as the options' `external_data` and `progress` say, and adds the files to the
 /// report. They take their places together, after `last_check` and then `progress` have had their chance to throw.
-void save(OnnxModel& model, const std::string& path, const ConvertOptions& options, FunctionRef<void()> last_check,
-          Report& report, std::string_view data_suffix = kDataSuffix);
+void save(onnx_format::OnnxModel& model, const std::string& path, const ConvertOptions& options,
+          FunctionRef<void()> last_check, Report& report, std::string_view data_suffix = kDataSuffix);
 
 }  // namespace pt2onnx

@@ -66,7 +66,7 @@ void UnusedOptions::warn_of_example(const Program& program, Report& report) cons
        report);
 }
 
-void UnusedOptions::warn_of_others(const std::optional<OnnxModel>& model, Report& report) const {
+void UnusedOptions::warn_of_others(const std::optional<onnx_format::OnnxModel>& model, Report& report) const {
   warn_of_lowerings(model.has_value(), report);
   if (!model) return;
   warn_of_names(report);

@@ -17,7 +17,7 @@ class UnusedOptions {
 
   void warn_of_example(const Program& program, Report& report) const;
   /// After compiling, with the model if there is one.
-  void warn_of_others(const std::optional<OnnxModel>& model, Report& report) const;
+  void warn_of_others(const std::optional<onnx_format::OnnxModel>& model, Report& report) const;
 
  private:
   void warn_of_lowerings(bool is_converted, Report& report) const;

@@ -8,7 +8,7 @@
 #include "graph/scalar.h"
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 // Constants and sizes.
 
@@ -106,4 +106,4 @@ Value view_as_complex(Value pairs);
 /// Records a warning at the source location being converted.
 void warn(Error warning);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -6,7 +6,7 @@
 #include "graph/builder.h"
 #include "graph/ops.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 Value reduce(Op op, Value x, const Ints& axes, bool keep_axes) {
@@ -73,4 +73,4 @@ Value view_as_complex(Value pairs) {
   return Builder::current().emit(Op::kViewAsComplex, {pairs}).front();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -6,7 +6,7 @@
 #include "graph/builder.h"
 #include "graph/ops.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 Value constant(const Constant& tensor) { return Builder::current().add_constant(tensor); }
 
@@ -87,4 +87,4 @@ void warn(Error warning) {
   builder.diagnostics().warn(std::move(warning).at(*builder.location()));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

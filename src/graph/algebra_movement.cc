@@ -6,7 +6,7 @@
 #include "graph/ops.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 Ints sorted_axes(const Ints& axes, int64_t rank) {
@@ -162,4 +162,4 @@ Value pad_axis(Value x, int64_t axis, Dim before, Dim after, const Scalar& fill)
   return op::Pad(x, pads, fill.is(0) ? Value() : fill.as(x.dtype()));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 // Clenshaw's recurrence.
 Value approximate(Value t, std::span<const double> series) {
@@ -24,4 +24,4 @@ Value approximate_on_half_line(Value x, std::span<const double> series) {
   return approximate(1 - (2 * kMiddle) / (x + kMiddle), series);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

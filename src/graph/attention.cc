@@ -4,7 +4,7 @@
 #include "graph/ops.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 Value repeat_heads(Value x, Dim heads) {
   if (x.size(-3) == heads || x.size(-3) == 1) return x;
@@ -38,4 +38,4 @@ Value clear_blind_rows(Value y, MaybeValue mask) {
   return is_blind.constant() && all_elements<int64_t>(*is_blind.constant(), is_false) ? y : where(is_blind, 0, y);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -7,7 +7,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// Neighbouring query heads share a head of keys or values.
 Value repeat_heads(Value x, Dim heads);
@@ -18,4 +18,4 @@ Value attention_weights(Value q, Value k, MaybeValue mask, std::optional<double>
 /// A query that may attend to nothing gives zeros, where a softmax gives NaN.
 Value clear_blind_rows(Value y, MaybeValue mask);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 enum class AttributeKind : uint8_t { kInt, kFloat, kString, kInts, kFloats, kStrings, kTensor };
 
@@ -34,4 +34,4 @@ inline constexpr std::string_view kAttributeNames[] = {
     " value "};
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

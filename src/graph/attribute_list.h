@@ -6,7 +6,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// Collects a node's attributes, leaving out unset ones and empty lists.
 class AttributeList {
@@ -31,4 +31,4 @@ class AttributeList {
   std::vector<Attribute> attributes_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

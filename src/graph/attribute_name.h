@@ -5,7 +5,7 @@
 
 #include "graph/attribute_kind.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 void no_operator_has_such_an_attribute();  // Never defined: the compiler names it in its message.
 
@@ -36,4 +36,4 @@ using IntsName = AttributeName<AttributeKind::kInts>;
 using FloatName = AttributeName<AttributeKind::kFloat>;
 using StringName = AttributeName<AttributeKind::kString>;
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -11,7 +11,7 @@
 #include "support/temporarily.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 using SourceKind = Builder::SymbolSource::Kind;
@@ -320,4 +320,4 @@ std::optional<Values> Builder::from_contents(const std::vector<ValueType>& types
   return results;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -7,9 +7,12 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
-
+namespace pt2onnx::inline tensor {
 struct DimAtom;
+}
+
+namespace pt2onnx::inline graph {
+
 class SizeEmitter;
 
 struct BuilderOptions {
@@ -126,4 +129,4 @@ class LocationScope {
   const Location* outer_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -6,7 +6,7 @@
 #include "graph/builder.h"
 #include "graph/checks/checks.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 constexpr int64_t kMostUnrolled = 8;
@@ -144,4 +144,4 @@ Values repeat(Dim count, const Values& initial, FunctionRef<Values(Dim iteration
   return loop(count, {}, initial, [&](Dim i, const Values& state) { return LoopStep{.carried = step(i, state)}; });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -5,7 +5,7 @@
 #include "graph/value.h"
 #include "support/function_ref.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 struct Block;
 
@@ -53,4 +53,4 @@ Values loop(std::optional<Dim> count, MaybeValue condition, const Values& initia
 /// Applies `step` to the state `count` times: unrolled if that is a small known number, else as a Loop.
 Values repeat(Dim count, const Values& initial, FunctionRef<Values(Dim iteration, const Values& state)> step);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

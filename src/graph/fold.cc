@@ -7,7 +7,7 @@
 #include "tensor/arithmetic.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 /// A result this small is always folded, and computed at once.
@@ -124,4 +124,4 @@ std::optional<Constant> fold_at_any_size(const Node& node, const ValueType& type
   return settled(*result);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -7,7 +7,7 @@
 #include "graph/fold_rules.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 using RealFunction = double (*)(double);
@@ -302,4 +302,4 @@ Folded fold_elementwise(const FoldedNode& n) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

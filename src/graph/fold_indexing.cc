@@ -8,7 +8,7 @@
 #include "tensor/arithmetic.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 /// Counts the index from the front, and tells whether it lies within the axis.
@@ -163,4 +163,4 @@ Folded fold_indexing(const FoldedNode& n) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

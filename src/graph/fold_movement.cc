@@ -6,7 +6,7 @@
 #include "tensor/arithmetic.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 Constant zero(DType dtype) { return Constant::from_ints(dtype, {}, {0}); }
@@ -129,4 +129,4 @@ Folded fold_movement(const FoldedNode& n) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -6,7 +6,7 @@
 #include "graph/fold_rules.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 /// Floats add up in double, so that the result is the exact one, rounded.
@@ -213,4 +213,4 @@ Folded fold_reduction(const FoldedNode& n) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -7,7 +7,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// The most elements that a rule may hold in memory, or the most products that it may compute, at once.
 inline constexpr int64_t kMostEagerElements = int64_t{1} << 20;
@@ -41,4 +41,4 @@ auto wrapping(Lane x) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

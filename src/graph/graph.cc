@@ -4,7 +4,7 @@
 
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 const Attribute* attribute_named(const Node& node, std::string_view name) {
@@ -201,4 +201,4 @@ std::optional<Ints> known_ints(Value value) {
   return value.constant()->ints();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -13,9 +13,12 @@
 #include "graph/value.h"
 #include "tensor/constant.h"
 
-namespace pt2onnx {
-
+namespace pt2onnx::inline tensor {
 class SymbolTable;
+}
+
+namespace pt2onnx::inline graph {
+
 struct Assumptions;
 
 struct Attribute {
@@ -165,4 +168,4 @@ std::vector<Node*> schedule(Graph& graph);
 /// The graph as text, a node to a line, for tests and debugging.
 std::string to_string(Graph& graph);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -6,7 +6,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 std::string text_of(const Attribute& attribute) {
@@ -76,4 +76,4 @@ std::string to_string(Graph& graph) {
   return "graph" + Printer().print(graph.main(), "");
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -5,7 +5,7 @@
 #include "graph/algebra.h"
 #include "graph/ops.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 /// Keys's kernel. Each of its two pieces is zero at the ends of its interval, so they can be added.
@@ -53,4 +53,4 @@ Value blend_along(Value x, int64_t axis, Value coordinates, const Blend& blend) 
 
 Value clamp_index(Value index, Dim low, Dim high) { return cast(minimum(maximum(index, low), high), DType::kInt64); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

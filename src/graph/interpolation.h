@@ -4,7 +4,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// The whole places around some coordinates, along a new last axis, and how much each counts. Both are floats.
 struct Taps {
@@ -32,4 +32,4 @@ Value blend_along(Value x, int64_t axis, Value coordinates, const Blend& blend);
 /// As int64.
 Value clamp_index(Value index, Dim low, Dim high);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -4,7 +4,7 @@
 
 #include "graph/builder.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
 
@@ -16,4 +16,4 @@ inline Values emit_microsoft(std::string type, Values inputs, std::vector<Attrib
                                         std::move(attributes), result_types);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -5,7 +5,7 @@
 
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 // Larger constants are not read here. The optimiser finds equal ones among them.
@@ -69,4 +69,4 @@ bool same_computation(const Node& a, const Node& b) {
          std::equal(a.attributes.begin(), a.attributes.end(), b.attributes.begin(), b.attributes.end(), same_attribute);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

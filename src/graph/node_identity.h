@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// Whether the node may be merged with an equal one.
 bool is_shareable(const Node& node);
@@ -12,4 +12,4 @@ bool is_shareable(const Node& node);
 uint64_t hash_node(const Node& node);
 bool same_computation(const Node& a, const Node& b);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

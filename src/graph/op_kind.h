@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// The opset whose meanings the graph's nodes have.
 inline constexpr int kPinnedOpset = 23;
@@ -185,4 +185,4 @@ enum class Trait : uint8_t {
 bool has_trait(Op op, Trait trait);
 std::string_view to_string(Op op);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -7,7 +7,7 @@
 #include "graph/attribute_list.h"
 #include "graph/builder.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 std::string_view to_string(Op op) {
   static constexpr std::array<std::string_view, kOpCount> kNames{"Abs",
@@ -881,4 +881,4 @@ Value Where(Value condition, Value x, Value y) {
 Value Xor(Value a, Value b) { return Builder::current().emit(Op::kXor, {a, b}).front(); }
 
 }  // namespace op
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

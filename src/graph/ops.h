@@ -9,7 +9,7 @@
 #include "graph/value.h"
 
 /// ONNX's operators as of `kPinnedOpset`, for any dtype. The legaliser makes them fit the target.
-namespace pt2onnx::op {
+namespace pt2onnx::inline graph::op {
 
 Value Abs(Value x);
 Value Acos(Value input);
@@ -568,4 +568,4 @@ Value Unsqueeze(Value data, Value axes);
 Value Where(Value condition, Value x, Value y);
 Value Xor(Value a, Value b);
 
-}  // namespace pt2onnx::op
+}  // namespace pt2onnx::inline graph::op

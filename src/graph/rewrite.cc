@@ -8,7 +8,7 @@
 #include "graph/walk.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 bool is_live(const Node& node) {
@@ -140,4 +140,4 @@ Values inline_block(Block* block) {
   return block->outputs;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -3,7 +3,7 @@
 #include "graph/graph.h"
 #include "support/function_ref.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// Values that take the place of a node's outputs, or none to keep the node. The place of an output that has no
 /// uses may be absent or left off the end.
@@ -22,4 +22,4 @@ void respell_sizes(FunctionRef<Dim(Dim)> change);
 /// For a rule: moves a block's nodes into its parent, and returns its outputs. The block has no inputs.
 Values inline_block(Block* block);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -5,7 +5,7 @@
 #include "graph/algebra.h"
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 void require_known(const Scalar& number) {
@@ -81,4 +81,4 @@ DType Scalar::exact_dtype() const {
   return kind_ == Kind::kFloat ? DType::kFloat64 : DType::kComplex128;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

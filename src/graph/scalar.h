@@ -4,7 +4,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// A Python number, known or computed at run time. It has no dtype until it meets a tensor.
 class Scalar {
@@ -68,4 +68,4 @@ class Term {
   Scalar number_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

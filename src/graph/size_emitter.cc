@@ -7,7 +7,7 @@
 #include "graph/walk.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 constexpr size_t kMostHolders = 8;
@@ -153,4 +153,4 @@ Value SizeEmitter::read_symbol(const DimAtom& symbol, int64_t rank) {
   return op::Gather(flatten(value), compute(index, rank));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -5,7 +5,7 @@
 
 #include "graph/builder.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// Computes symbolic sizes with ONNX nodes: from the shape of a tensor that has them, or else by arithmetic.
 class SizeEmitter {
@@ -39,4 +39,4 @@ class SizeEmitter {
   std::unordered_map<const DimExpr*, Value> computed_;  // Within one `emit`.
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -7,9 +7,12 @@
 #include "tensor/dim.h"
 #include "tensor/dtype.h"
 
-namespace pt2onnx {
-
+namespace pt2onnx::inline tensor {
 class Constant;
+}
+
+namespace pt2onnx::inline graph {
+
 struct Node;
 struct ValueData;
 
@@ -68,7 +71,7 @@ struct MaybeValue : Value {
   MaybeValue(std::nullopt_t /*unused*/) {}
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph
 
 template <>
 struct fmt::formatter<pt2onnx::ValueType> : pt2onnx::TextFormatter {};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 void verify_use(Value value, const Block* block, std::string_view user) {
@@ -34,4 +34,4 @@ void verify(Graph& graph, const Contract& contract) {
   for (const Value output : graph.main().outputs) verify_use(output, &graph.main(), "an output");
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// What the passes so far have promised of a graph, beside its being well formed.
 struct Contract {
@@ -15,4 +15,4 @@ struct Contract {
 /// Throws an internal error if the graph breaks the contract.
 void verify(Graph& graph, const Contract& contract);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

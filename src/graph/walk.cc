@@ -1,6 +1,6 @@
 #include "graph/walk.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 void walk(Graph& graph, Values& roots, FunctionRef<void(Node&)> finish) {
   struct Frame {
@@ -48,4 +48,4 @@ std::vector<Node*> schedule(Graph& graph) {
   return order;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

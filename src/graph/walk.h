@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 /// The value that has taken this one's place, or itself.
 inline Value resolve(Value value) {
@@ -33,4 +33,4 @@ inline Block* scope_of(Node& node) {
 /// replacement, the walk goes on into that.
 void walk(Graph& graph, Values& roots, FunctionRef<void(Node&)> finish);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

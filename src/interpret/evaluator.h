@@ -14,7 +14,7 @@
 #include "interpret/values/saved.h"
 #include "support/temporarily.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 class Evaluator {
  public:
@@ -103,4 +103,4 @@ Item call_higher_order(Evaluator& evaluator, std::string_view name, const Items&
 /// Whether the item is of a type, as far as a look at its first parts shows.
 bool has_type(const Item& item, const TypeName& type);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -8,7 +8,7 @@
 #include "interpret/values/containers.h"
 #include "program/deferred_location.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using ExprKind = Expr::Kind;
@@ -342,4 +342,4 @@ Item Evaluator::attribute_of(const Item& owner, const std::string& name) {
   return type.kind == Class::Kind::kEnum ? Item::tuple({Item::string(name), value}, &type) : value;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

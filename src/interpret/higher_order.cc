@@ -4,7 +4,7 @@
 #include "interpret/evaluator.h"
 #include "interpret/values/containers.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 Items joined(Items first, const Items& second) {
@@ -137,4 +137,4 @@ Item call_higher_order(Evaluator& evaluator, std::string_view name, const Items&
   return rule->second(evaluator, Arguments(arguments));
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -7,8 +7,7 @@
 #include "interpret/values/containers.h"
 #include "program/module_calls.h"
 
-namespace pt2onnx {
-namespace interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 /// One run of a program, into the current builder's graph.
@@ -101,14 +100,13 @@ class Run {
 };
 
 }  // namespace
-}  // namespace interpreter
 
 StatePlan first_plan(const Program& program, const InterpretOptions& options) {
   return program.exported && options.state_as_io != false ? StatePlan{program.exported->state} : StatePlan();
 }
 
 Interpretation interpret(const Program& program, const InterpretOptions& options, const StatePlan& plan) {
-  return interpreter::Run(program, options, plan).result();
+  return Run(program, options, plan).result();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::interpret

@@ -12,7 +12,7 @@
 #include "program/input_spec.h"
 #include "program/program.h"
 
-namespace pt2onnx {
+namespace pt2onnx::interpret {
 
 /// An operator call, as hooks see it.
 struct OperatorCall {
@@ -20,7 +20,7 @@ struct OperatorCall {
   std::string overload;
   /// With a known schema: all its arguments, defaults filled in. Without: as given, unnamed where positional.
   std::vector<std::string> argument_names;
-  Operands arguments;
+  lower::Operands arguments;
   std::vector<ValueType> recorded_results;  // Empty for TorchScript.
   bool has_builtin_lowering = false;
 };
@@ -32,7 +32,7 @@ class OperatorHooks {
   /// Whether `lower` should be asked about this operator, ahead of the built-in lowering.
   virtual bool wants(const std::string& name, const std::string& overload, bool has_builtin_lowering) = 0;
   /// None leaves the call to the built-in lowering.
-  virtual std::optional<Operand> lower(const OperatorCall& call) = 0;
+  virtual std::optional<lower::Operand> lower(const OperatorCall& call) = 0;
 };
 
 struct InterpretOptions {
@@ -75,4 +75,4 @@ struct Interpretation {
 /// builder's diagnostics and the run goes on; bad options throw.
 Interpretation interpret(const Program& program, const InterpretOptions& options, const StatePlan& plan = {});
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::interpret

@@ -3,7 +3,7 @@
 #include "interpret/evaluator.h"
 #include "interpret/values/containers.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using DataKind = Data::Kind;
@@ -102,4 +102,4 @@ Item Evaluator::enum_member(const Class& type, const Item& value) {
   throw Error(kInvalidModel, "{} has no member {}", type.name, message_of(value));
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -9,7 +9,7 @@
 #include "program/module_calls.h"
 #include "program/release.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using StatementKind = Statement::Kind;
@@ -278,4 +278,4 @@ void Evaluator::run_with(const Statement& statement) {
   call_method(manager, "__exit__", Items(3));
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -6,7 +6,7 @@
 #include "interpret/operators/nested.h"
 #include "lower/dispatch.h"
 
-namespace pt2onnx {
+namespace pt2onnx::interpret {
 namespace {
 
 class Survey {
@@ -34,12 +34,12 @@ class Survey {
 bool has_lowered_overload(const std::string& name) {
   const auto& overloads = schemas_named(name);
   return std::any_of(overloads.begin(), overloads.end(),
-                     [](const Schema& schema) { return find_implementation(schema).has_value(); });
+                     [](const Schema& schema) { return lower::find_implementation(schema).has_value(); });
 }
 
 bool is_interpreted(const std::string& name) {
-  return name.starts_with("prim::") || interpreter::find_builtin(name, {}) != nullptr ||
-         interpreter::is_builtin_name(name) || interpreter::is_nested_operator(name);
+  return name.starts_with("prim::") || find_builtin(name, {}) != nullptr || is_builtin_name(name) ||
+         is_nested_operator(name);
 }
 
 }  // namespace
@@ -58,4 +58,4 @@ std::map<std::string, OperatorUse> operators_in_code(const ScriptModule& module)
   return survey.uses;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::interpret

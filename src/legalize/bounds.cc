@@ -6,7 +6,7 @@
 #include "graph/builder.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 constexpr int kSearchDepth = 8;
@@ -143,4 +143,4 @@ Bounds bounds_of(DType dtype) {
 
 Bounds bounds_of(Value integers) { return trace(integers, kSearchDepth); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -2,7 +2,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 /// No axis of a tensor is taken to be longer than this.
 inline constexpr double kLargestSize = 0x1p32;
@@ -19,4 +19,4 @@ Bounds bounds_of(DType dtype);
 /// As tight as the value's last few operators show.
 Bounds bounds_of(Value integers);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

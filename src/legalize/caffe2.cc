@@ -8,7 +8,7 @@
 #include "graph/ops.h"
 #include "graph/rewrite.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 using Attributes = std::vector<Attribute>;
@@ -260,4 +260,4 @@ void use_caffe2_int8() {
   rewrite(&replace_dequantize);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

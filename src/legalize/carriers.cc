@@ -6,7 +6,7 @@
 #include "graph/builder.h"
 #include "legalize/bounds.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 using Fit = Carriers::Fit;
@@ -19,7 +19,8 @@ struct Choice {
 bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::find(ops.begin(), ops.end(), op) != ops.end(); }
 
 /// The parameter that types an input. Null for an index or a size that the target spells as an attribute.
-const OnnxSchema::Parameter* parameter_of(const Node& node, size_t input, const OnnxSchema& signature) {
+const onnx_format::OnnxSchema::Parameter* parameter_of(const Node& node, size_t input,
+                                                       const onnx_format::OnnxSchema& signature) {
   const bool is_like_first = is_one_of(node.op, {Op::kClip, Op::kConcat, Op::kEinsum, Op::kMax, Op::kMin}) ||
                              (node.op == Op::kPad && input == 2);
   if (is_like_first) return &signature.inputs.front();
@@ -42,7 +43,7 @@ bool carries_exactly(DType carrier, Value value, Op op) {
 }
 
 /// A dtype for all the inputs that share a type variable.
-Choice choose(const Values& inputs, const OnnxSchema::Parameter& parameter, Op op) {
+Choice choose(const Values& inputs, const onnx_format::OnnxSchema::Parameter& parameter, Op op) {
   DType common = inputs.front().dtype();
   bool differ = false;
   for (const Value input : inputs) {
@@ -64,10 +65,10 @@ Choice choose(const Values& inputs, const OnnxSchema::Parameter& parameter, Op o
   return {};
 }
 
-Values inputs_typed_by(std::string_view type_variable, const Node& node, const OnnxSchema& signature) {
+Values inputs_typed_by(std::string_view type_variable, const Node& node, const onnx_format::OnnxSchema& signature) {
   Values inputs;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const OnnxSchema::Parameter* parameter = parameter_of(node, i, signature);
+    const onnx_format::OnnxSchema::Parameter* parameter = parameter_of(node, i, signature);
     if (node.inputs[i] && parameter != nullptr && parameter->type_variable == type_variable) {
       inputs.push_back(node.inputs[i]);
     }
@@ -79,13 +80,13 @@ Values inputs_typed_by(std::string_view type_variable, const Node& node, const O
 
 Carriers choose_carriers(const Node& node, const Capabilities& target) {
   if (!node.blocks.empty()) return {};
-  const OnnxSchema& signature = target.signature(node.op);
+  const onnx_format::OnnxSchema& signature = target.signature(node.op);
   Carriers carriers;
-  const OnnxSchema::Parameter* previous = nullptr;
+  const onnx_format::OnnxSchema::Parameter* previous = nullptr;
   Choice choice;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const Value input = node.inputs[i];
-    const OnnxSchema::Parameter* parameter = parameter_of(node, i, signature);
+    const onnx_format::OnnxSchema::Parameter* parameter = parameter_of(node, i, signature);
     if (!input || parameter == nullptr) {
       carriers.dtypes.push_back(input ? input.dtype() : DType{});
       continue;
@@ -114,4 +115,4 @@ Replacement run_as(const Node& node, const std::vector<DType>& dtypes) {
   return outputs;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -7,7 +7,7 @@
 #include "graph/rewrite.h"
 #include "target/capabilities.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 struct Carriers {
   /// From best to worst.
@@ -23,4 +23,4 @@ Carriers choose_carriers(const Node& node, const Capabilities& target);
 /// The node on inputs cast to these dtypes, with its results cast back.
 Replacement run_as(const Node& node, const std::vector<DType>& dtypes);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -6,7 +6,7 @@
 #include "graph/rewrite.h"
 #include "legalize/bounds.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 Value scaled(Value index, Dim factor) { return factor == 1 ? index : index * factor; }
@@ -55,4 +55,4 @@ void remove_negative_indices() {
   });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -4,7 +4,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 /// The same places on an axis of this size, with no negative index.
 Value from_front(Value index, Dim size);
@@ -22,4 +22,4 @@ Value windows(Value x, int64_t axis, Dim count, Dim stride, Dim length, Dim dila
 /// Before opset 11, indices do not count from the end. This pass precedes the decompositions, whose own never do.
 void remove_negative_indices();
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

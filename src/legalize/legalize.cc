@@ -10,7 +10,7 @@
 #include "legalize/rulebook.h"
 #include "legalize/sequences/remove_sequences.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 constexpr Code kCannotAvoid{"cannot-avoid"};
@@ -105,4 +105,4 @@ void legalize(const Profile& target) {
   });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

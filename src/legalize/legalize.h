@@ -3,7 +3,7 @@
 #include "support/error.h"
 #include "target/profile.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 /// The model needs a newer opset.
 inline constexpr Code kOpsetTooOld{"opset-too-old"};
@@ -37,4 +37,4 @@ void hold_to_limits(const Profile& target);
 /// attributes at their defaults. After it the graph can only be scheduled and written.
 void respell(const Profile& target);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -13,7 +13,7 @@
 #include "tensor/arithmetic.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 constexpr Code kUnenforceableCheck{"unenforceable-check"};
@@ -188,4 +188,4 @@ void hold_to_limits(const Profile& target) {
   if (target.shapes != ShapeSupport::kAny) hold_to_shapes(nodes, target);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -7,7 +7,7 @@
 #include "graph/rewrite.h"
 #include "legalize/legalize.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// The Slice of rows that a product with a weight reads.
@@ -57,4 +57,4 @@ void even_out_ragged_products() {
   });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -8,7 +8,7 @@
 #include "legalize/legalize.h"
 #include "target/capabilities.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// Takes an input off the node. The legaliser has seen to it that the input is a constant, if present.
@@ -122,8 +122,8 @@ bool is_always_written(const Node& node, std::string_view name) {
 }
 
 /// An attribute that the schema lacks is at the value that it stands for there: the restrictions have seen to that.
-bool goes_without_saying(const Node& node, const Attribute& attribute, const OnnxSchema& schema) {
-  for (const OnnxSchema::AttributeInfo& known : schema.attributes) {
+bool goes_without_saying(const Node& node, const Attribute& attribute, const onnx_format::OnnxSchema& schema) {
+  for (const onnx_format::OnnxSchema::AttributeInfo& known : schema.attributes) {
     if (known.name != attribute.name) continue;
     return !is_always_written(node, known.name) && known.default_value && same_value(attribute, *known.default_value);
   }
@@ -135,7 +135,7 @@ void respell_node(Node& node, int opset) {
     if (step.op == node.op && opset < step.below_opset) step.apply(node);
   }
   node.op = spelling(node.op, opset);
-  const OnnxSchema* schema = find_onnx_schema(node.op_type(), opset);
+  const onnx_format::OnnxSchema* schema = onnx_format::find_onnx_schema(node.op_type(), opset);
   ensure(schema != nullptr, "{} is left in a graph for opset {}", node.op_type(), opset);
   // libonnx infers STFT's shape as if `onesided` defaulted to 0, so that one is always written.
   if (node.op == Op::kSTFT) return;
@@ -160,4 +160,4 @@ void respell(const Profile& target) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -2,7 +2,7 @@
 
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 constexpr Code kNoKernel{"no-kernel"};
@@ -95,4 +95,4 @@ void refuse_without_kernel(const Node& node, const Capabilities& target, std::st
       .help("for a runtime that has one, pass --spec-only");
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

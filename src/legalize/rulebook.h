@@ -11,7 +11,7 @@
 #include "legalize/legalize.h"
 #include "target/capabilities.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 /// A function of a node, and of the target's capabilities if it wants them. It returns the value or values that
 /// replace the node, or none where it does not apply. What it builds is legalised in turn.
@@ -82,4 +82,4 @@ class Rulebook {
 [[noreturn]] void refuse_opset(const Node& node, const Capabilities& target, std::string_view feature);
 [[noreturn]] void refuse_without_kernel(const Node& node, const Capabilities& target, std::string_view feature);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

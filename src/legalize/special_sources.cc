@@ -7,7 +7,7 @@
 #include "graph/walk.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 bool is_made_of_weights(Value value, int depth = 8) {
@@ -92,4 +92,4 @@ bool SpecialSources::reach(Value value) {
   return is_found;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 /// The least finite number of the dtype in which kernels compare. Masks use it in place of -inf.
 double least_finite(DType dtype);
@@ -21,4 +21,4 @@ class SpecialSources {
   std::unordered_map<const Node*, bool> is_reached_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

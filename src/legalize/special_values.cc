@@ -12,7 +12,7 @@
 #include "legalize/legalize.h"
 #include "legalize/special_sources.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 bool is_used(const Node& node, size_t output) {
@@ -190,4 +190,4 @@ void keep_special_values(const Profile& profile) {
   if (is_any_noted) rewrite([&](const Node& node) { return is_noted(node) ? repair_of(node)->apply(node) : Values(); });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

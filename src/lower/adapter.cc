@@ -1,6 +1,6 @@
 #include "lower/adapter.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 /// One lowering can serve both `squeeze.dim` and `squeeze.dims`, so a lone item counts as a list of one.
@@ -42,4 +42,4 @@ void unpack(const Operand& operand, Ints& out) { unpack_list(operand, out); }
 void unpack(const Operand& operand, std::vector<double>& out) { unpack_list(operand, out); }
 void unpack(const Operand& operand, std::vector<bool>& out) { unpack_list(operand, out); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

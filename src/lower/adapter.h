@@ -6,7 +6,7 @@
 
 #include "lower/operand.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// The type of a parameter whose argument cannot change the result, such as `cudnn_enable`.
 struct Ignored {};
@@ -107,4 +107,4 @@ AdaptedFunction adapt(Result (*function)(Parameters...)) {
   return {reinterpret_cast<void (*)()>(function), &Type::invoke, Type::kParameters, sizeof...(Parameters)};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

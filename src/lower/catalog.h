@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 struct CatalogEntry {
   std::string name;   // Such as `aten::add.Tensor`.
@@ -13,4 +13,4 @@ struct CatalogEntry {
 /// The operators that have a lowering, sorted by name. Their in-place, `out=` and `_copy` forms are not listed.
 std::vector<CatalogEntry> supported_operators();
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

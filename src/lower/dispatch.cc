@@ -6,7 +6,7 @@
 #include "lower/promotion.h"
 #include "lower/quantized/ordinary.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using Arguments = std::vector<const SchemaArgument*>;
@@ -216,4 +216,4 @@ const ValueType* recorded_result(size_t index) {
   return results != nullptr && index < results->size() ? &(*results)[index] : nullptr;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

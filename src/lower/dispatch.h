@@ -7,7 +7,7 @@
 
 #include "lower/registry.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// A lowering and the schema that it was registered for.
 struct Implementation {
@@ -23,4 +23,4 @@ std::optional<Implementation> find_implementation(const Schema& schema);
 Operand dispatch(const Schema& schema, const Implementation& implementation, const Operands& arguments,
                  const std::vector<ValueType>& recorded_results = {});
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// How a result shares memory with the first argument.
 enum class Viewing {
@@ -52,4 +52,4 @@ struct OperatorFacts {
 /// They hold for all overloads of a name such as `aten::transpose`, and for its in-place form.
 const OperatorFacts& facts_of(std::string_view name);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

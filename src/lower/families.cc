@@ -6,7 +6,7 @@
 #include "lower/shape/shape.h"
 #include "lower/spectral/spectral.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 void register_families(Registry& registry) {
   register_linalg(registry);
@@ -17,4 +17,4 @@ void register_families(Registry& registry) {
   register_spectral(registry);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

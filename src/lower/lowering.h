@@ -17,7 +17,7 @@
 #include "lower/adapter.h"
 #include "lower/facts.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 struct Lowering;
 class LoweringTable;
@@ -80,4 +80,4 @@ DType result_type(const Operands& operands);
 /// there one inside `call`. For what only the capture knew, such as whether `squeeze` met a size of 1.
 const ValueType* recorded_result(size_t index = 0);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

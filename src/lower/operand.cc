@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 std::string_view describe(const Operand& operand) {
@@ -62,4 +62,4 @@ const std::vector<Operand>& Operand::items() const {
   return items_;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

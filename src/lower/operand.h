@@ -9,7 +9,7 @@
 #include "graph/scalar.h"
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// A quantized tensor: `(integers - zero_point) * scale`.
 struct Quantized {
@@ -61,4 +61,4 @@ class Operand {
 
 using Operands = std::vector<Operand>;
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -2,7 +2,7 @@
 
 #include "lower/lowering.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using MaybeDType = std::optional<DType>;
@@ -55,4 +55,4 @@ Operand converted(const Operand& operand, DType dtype) {
   return items;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -4,7 +4,7 @@
 
 #include "lower/catalog.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 bool accepts(ParameterType::Base parameter, SchemaType::Base argument) {
@@ -160,4 +160,4 @@ std::vector<CatalogEntry> supported_operators() {
   return entries;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -10,7 +10,7 @@
 #include "lower/lowering.h"
 #include "program/schema.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 struct Lowering {
   AdaptedFunction function;
@@ -50,4 +50,4 @@ std::optional<std::string> signature_mismatch(const Lowering& lowering, const Sc
 
 void register_families(Registry& registry);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -9,7 +9,7 @@
 #include "onnx/skeleton.h"
 #include "tensor/packing.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 namespace {
 
 constexpr Code kInvalidCustomNode{"invalid-custom-node"};
@@ -57,4 +57,4 @@ void check_skeleton(Skeleton& skeleton) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

@@ -1,6 +1,6 @@
 #include "onnx/file_contents.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 
 FileContents::Piece& FileContents::open_piece() {
   return pieces_.empty() || pieces_.back().tensor ? pieces_.emplace_back() : pieces_.back();
@@ -48,4 +48,4 @@ void FileContents::write(const Part& part, ByteSink sink) const {
   flush();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

@@ -11,7 +11,7 @@
 #include "support/function_ref.h"
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 
 using ByteSink = FunctionRef<void(std::span<const std::byte>)>;
 
@@ -45,4 +45,4 @@ class FileContents {
   int64_t size_ = 0;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

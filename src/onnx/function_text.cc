@@ -4,7 +4,7 @@
 
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 namespace {
 
 template <typename Item, typename Field>
@@ -112,4 +112,4 @@ std::vector<OnnxFunction> parse_onnx_functions(const std::string& text) {
   return functions;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

@@ -8,7 +8,7 @@
 
 #include "pt2onnx/custom.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 
 struct OnnxFunction {
   struct Step {
@@ -30,4 +30,4 @@ struct OnnxFunction {
 /// Throws `kBadFile`.
 std::vector<OnnxFunction> parse_onnx_functions(const std::string& text);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

@@ -9,7 +9,7 @@
 #include "onnx/protos.h"
 #include "onnx/skeleton.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 namespace {
 
 // Parsers take a little less than 2^31 bytes.
@@ -115,4 +115,4 @@ OnnxModel::WithExternalData OnnxModel::with_external_data(const std::string& loc
   return {std::move(model), std::move(data)};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

@@ -11,7 +11,7 @@
 #include "graph/graph.h"
 #include "onnx/file_contents.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 
 struct ModelOptions {
   /// What becomes of the weights that users may replace.
@@ -77,4 +77,4 @@ class OnnxModel {
   std::string graph_;   // All of the graph but its streamed weights, serialised.
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

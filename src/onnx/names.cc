@@ -5,7 +5,7 @@
 #include "support/printable.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 namespace {
 
 constexpr int kDeepestSpeltExpression = 6;
@@ -90,4 +90,4 @@ std::string module_namespace(const std::string& module_path) {
   return valid_utf8(text + module_path);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

@@ -8,7 +8,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 
 /// Gives every value of a graph a name of its own. The model's names come first: inputs, outputs, then weights.
 class ValueNames {
@@ -59,4 +59,4 @@ class NodeNames {
 /// The modules around a node as graph viewers nest them: `layer1/layer1.0/layer1.0.conv1`.
 std::string module_namespace(const std::string& module_path);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

@@ -4,7 +4,7 @@
 
 #include "tensor/packing.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "tensors are copied as they are, and ONNX is little-endian");
@@ -83,4 +83,4 @@ void fill_without_data(onnx::TensorProto& proto, const std::string& name, const 
   proto.mutable_dims()->Add(sizes.begin(), sizes.end());
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

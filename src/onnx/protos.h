@@ -9,7 +9,7 @@
 #include "graph/graph.h"
 #include "onnx/names.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 
 /// Without `axis_names`, dynamic axes stay anonymous.
 void fill(onnx::ValueInfoProto& proto, const std::string& name, const ValueType& type, AxisNames* axis_names = nullptr);
@@ -17,4 +17,4 @@ void fill(onnx::AttributeProto& proto, const Attribute& attribute);
 void fill(onnx::TensorProto& proto, const std::string& name, const Constant& tensor);
 void fill_without_data(onnx::TensorProto& proto, const std::string& name, const Constant& tensor);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

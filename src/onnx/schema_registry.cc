@@ -8,7 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 namespace {
 
 struct SchemaSource {
@@ -61,4 +61,4 @@ const onnx::ISchemaRegistry& schema_registry() {
   return registry;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

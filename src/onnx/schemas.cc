@@ -6,7 +6,7 @@
 
 #include "onnx/schema_registry.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 namespace {
 
 std::optional<DType> element_dtype(const onnx::TypeProto& type) {
@@ -76,4 +76,4 @@ const OnnxSchema* find_onnx_schema(std::string_view op_type, int opset) {
   return &(known != described.end() ? known : described.emplace(source, describe(*source)).first)->second;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

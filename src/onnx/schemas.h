@@ -9,7 +9,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 
 struct OnnxSchema {
   struct Parameter {
@@ -32,4 +32,4 @@ int newest_opset();
 /// The operator as this opset has it, or null if it has none or has deprecated it. Cached, and safe in threads.
 const OnnxSchema* find_onnx_schema(std::string_view op_type, int opset);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

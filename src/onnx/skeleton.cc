@@ -11,7 +11,7 @@
 #include "support/version.h"
 #include "tensor/packing.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 namespace {
 
 // Protobuf parsers stop at 100 nested messages, and each subgraph takes three.
@@ -325,4 +325,4 @@ Skeleton::Skeleton(Graph& graph, int opset, const ModelOptions& options)
   SkeletonBuilder(*this, graph, opset, options).build();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

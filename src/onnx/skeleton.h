@@ -8,7 +8,7 @@
 
 #include "onnx/model.h"
 
-namespace pt2onnx {
+namespace pt2onnx::onnx_format {
 
 /// A model as ONNX's messages, without its large weights.
 struct Skeleton {
@@ -30,4 +30,4 @@ struct Skeleton {
 /// Runs libonnx's checker and strict shape inference, which change the skeleton's messages.
 void check_skeleton(Skeleton& skeleton);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::onnx_format

@@ -8,7 +8,7 @@
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr double kCubicWeight = 0.044715;
@@ -81,4 +81,4 @@ void add_activations(Patterns& patterns, const Capabilities& target) {
   if (target.defines(Op::kGelu)) patterns.add({Op::kMul, Op::kDiv}, fuse_gated<as_gelu>);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

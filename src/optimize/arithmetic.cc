@@ -8,7 +8,7 @@
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// A root is never so small that its reciprocal overflows, so this only spares a rounding.
@@ -142,4 +142,4 @@ void add_arithmetic(Patterns& patterns) {
   patterns.add(Op::kMin, clip_instead_of_max_and_min);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

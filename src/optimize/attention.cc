@@ -16,7 +16,7 @@
 #include "tensor/arithmetic.h"
 #include "tensor/identity.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// Whether a mask can hide no row wholly. Softmax gives NaN for such a row, and Attention gives zeros.
@@ -178,4 +178,4 @@ void add_attention(Patterns& patterns, const Capabilities& target) {
   patterns.add(Op::kAttention, group_heads);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

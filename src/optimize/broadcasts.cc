@@ -8,7 +8,7 @@
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// Whether the operands still broadcast to the whole of `shape`: each size of it other than 1 is in one of them.
@@ -129,4 +129,4 @@ void add_broadcasts(Patterns& patterns) {
   patterns.add({Op::kSqueeze, Op::kUnsqueeze, Op::kTranspose}, reshape_before_expanding);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

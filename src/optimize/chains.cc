@@ -6,7 +6,7 @@
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// How many binary digits of a number the dtype keeps.
@@ -85,4 +85,4 @@ void add_chains(Patterns& patterns) {
   patterns.add(Op::kConcat, flatten_concat);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -12,7 +12,7 @@
 #include "optimize/patterns.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr int kMostSearchedValues = 24;
@@ -99,4 +99,4 @@ void simplify_branches() {
 
 void add_conditions(Patterns& patterns) { patterns.add({Op::kEqual, Op::kLess, Op::kGreaterOrEqual}, fill_in_decided); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

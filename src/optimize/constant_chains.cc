@@ -7,7 +7,7 @@
 #include "graph/fold.h"
 #include "optimize/match.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// A step may be this much larger than the constants that it comes from: reducing it takes time.
@@ -70,4 +70,4 @@ void fold_constant_chains() {
   replace_results(constants);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -5,7 +5,7 @@
 
 #include "optimize/match.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr size_t kMostFactors = 8;
@@ -74,4 +74,4 @@ std::optional<Shifted> as_shifted(Value value) {
 
 bool is_close(double written, double number) { return std::abs(written - number) <= 3e-7 * std::abs(number); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -6,7 +6,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 
 /// A number times some tensors.
 struct Product {
@@ -33,4 +33,4 @@ std::optional<Shifted> as_shifted(Value value);
 /// Whether a constant of a model stands for this number. People write seven digits or more of an irrational one.
 bool is_close(double written, double number);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -9,7 +9,7 @@
 #include "optimize/reshapes.h"
 #include "optimize/slices.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// Runtimes gather shorter slices than this more slowly than they expand or concatenate them.
@@ -127,4 +127,4 @@ void add_gathers(Patterns& patterns) {
   patterns.add(Op::kGatherND, gather_axis_by_axis);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

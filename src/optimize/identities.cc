@@ -6,7 +6,7 @@
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// The value, if it can stand for the node's result as it is.
@@ -80,4 +80,4 @@ void add_identities(Patterns& patterns) {
   patterns.add(Op::kClip, drop_unbounded_clip);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

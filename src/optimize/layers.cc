@@ -9,7 +9,7 @@
 #include "optimize/patterns.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr size_t kMostStepsBetween = 4;
@@ -154,4 +154,4 @@ void add_layer_folding(Patterns& patterns) {
   patterns.add({Op::kMul, Op::kDiv, Op::kAdd, Op::kSub}, fold_arithmetic);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

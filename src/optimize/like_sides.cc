@@ -12,7 +12,7 @@
 #include "graph/walk.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// Bounds the recursion, and the work for each If.
@@ -207,4 +207,4 @@ void merge_like_sides() {
   });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -9,7 +9,7 @@
 #include "tensor/arithmetic.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 
 bool has_one_use(Value value) { return value.data().uses == 1; }
 
@@ -80,4 +80,4 @@ void replace_results(const std::unordered_map<const Node*, Value>& replacements)
   });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -8,7 +8,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 
 inline bool is_elementwise(Op op) { return has_trait(op, Trait::kElementwise); }
 inline bool is_reshaping(Op op) { return has_trait(op, Trait::kReshaping); }
@@ -45,4 +45,4 @@ Value reapply_with(const Node& node, Values inputs, AttributeName<> attribute, i
 /// Puts each value in the place of its node's only result.
 void replace_results(const std::unordered_map<const Node*, Value>& replacements);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -8,7 +8,7 @@
 #include "optimize/reshapes.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// The attributes that make a Gemm of the node, if it is a product of two matrices of floats.
@@ -97,4 +97,4 @@ void add_matrix_products(Patterns& patterns) {
   patterns.add_where(is_reshaping, keep_axes_of_batches);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -8,7 +8,7 @@
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// A mean over the last axes, which it keeps.
@@ -103,4 +103,4 @@ void add_normalizations(Patterns& patterns, const Capabilities& target) {
   patterns.add(Op::kAdd, absorb_shift);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

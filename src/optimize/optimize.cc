@@ -7,7 +7,7 @@
 #include "optimize/slices.h"
 #include "optimize/weights.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 void add_legal_everywhere(Patterns& patterns) {
@@ -52,4 +52,4 @@ void tidy() {
   share_equal_weights();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

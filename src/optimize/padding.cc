@@ -8,7 +8,7 @@
 #include "optimize/patterns.h"
 #include "optimize/reshapes.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 bool are_all_zero(const Ints& numbers) {
@@ -87,4 +87,4 @@ void add_padding(Patterns& patterns) {
   patterns.add_where(is_reshaping, pad_at_the_final_rank);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

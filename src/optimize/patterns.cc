@@ -4,7 +4,7 @@
 
 #include "graph/rewrite.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// One sweep does nearly all. Another finds what needed a value to lose its other users first.
@@ -43,4 +43,4 @@ void Patterns::apply() const {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -10,7 +10,7 @@
 #include "graph/graph.h"
 #include "target/capabilities.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 
 /// What takes the place of the node's first output, or an absent value if the pattern does not match.
 using Pattern = Value (*)(Node&);
@@ -50,4 +50,4 @@ void add_activations(Patterns& patterns, const Capabilities& target);
 void add_normalizations(Patterns& patterns, const Capabilities& target);
 void add_attention(Patterns& patterns, const Capabilities& target);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

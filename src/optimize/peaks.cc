@@ -8,7 +8,7 @@
 #include "graph/control.h"
 #include "graph/ops.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr DType kMeasured = DType::kFloat32;
@@ -97,4 +97,4 @@ std::unordered_set<const ValueData*> values_beyond(double limit, const std::vect
   return large;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -8,7 +8,7 @@
 #include "optimize/patterns.h"
 #include "optimize/reshapes.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr size_t kLongestChain = 6;
@@ -222,4 +222,4 @@ void add_permutations(Patterns& patterns) {
   patterns.add_where(is_elementwise, sink_transposes);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -15,7 +15,7 @@
 #include "optimize/peaks.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr Code kFloat16Overflow{"float16-overflow"};
@@ -224,4 +224,4 @@ void narrow_floats(const PrecisionOptions& options) {
   if (!options.keep_io_dtypes) narrower.narrow_outputs();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -5,7 +5,7 @@
 
 #include "tensor/dtype.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 
 struct PrecisionOptions {
   DType dtype = DType::kFloat16;  // Or bfloat16.
@@ -18,4 +18,4 @@ struct PrecisionOptions {
 /// need float32's range or digits. It runs between `optimize` and the legaliser.
 void narrow_floats(const PrecisionOptions& options);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

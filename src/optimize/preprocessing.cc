@@ -11,7 +11,7 @@
 #include "optimize/patterns.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr int64_t kMostImageChannels = 16;
@@ -172,4 +172,4 @@ Value fold_preprocessing(Node& node) {
 
 void add_preprocessing(Patterns& patterns) { patterns.add(Op::kConv, fold_preprocessing); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

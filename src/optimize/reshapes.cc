@@ -9,7 +9,7 @@
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr int64_t kNoAxis = -1;
@@ -138,4 +138,4 @@ void add_reshapes(Patterns& patterns) {
                drop_trivial_reduction);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

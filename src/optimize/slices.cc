@@ -12,7 +12,7 @@
 #include "optimize/match.h"
 #include "optimize/patterns.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// Searching more parts than this for each user would take quadratic time.
@@ -173,4 +173,4 @@ void add_slices(Patterns& patterns) {
   patterns.add_where(is_reshaping, gather_single_element);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 
 /// Neighbouring elements along one axis of a tensor, at places known at export time.
 struct Window {
@@ -20,4 +20,4 @@ std::optional<Window> as_window(Value value);
 /// Replaces the Slices that share out one axis of a tensor between them by one Split.
 void split_instead_of_slicing();
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -11,7 +11,7 @@
 #include "tensor/identity.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// Finds a weight by its bits. Weights are only sampled when another of their dtype and shape is looked for.
@@ -92,4 +92,4 @@ void share_equal_weights() {
   replace_results(copies);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

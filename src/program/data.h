@@ -8,7 +8,7 @@
 
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 
 /// A tensor as it was saved: a view of a storage that others may share.
 struct SavedTensor {
@@ -49,4 +49,4 @@ struct Data {
 
 using DataPtr = std::shared_ptr<const Data>;
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

@@ -5,7 +5,7 @@
 
 #include "program/program.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 
 inline Location deferred_location(const Program& program, int32_t position) {
   return {.sources = position < 0 ? nullptr : program.sources.get(), .position = position};
@@ -19,4 +19,4 @@ inline Location resolved_location(const Location& location) {
   return found;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

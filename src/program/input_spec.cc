@@ -5,7 +5,7 @@
 #include <charconv>
 #include <utility>
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 namespace {
 
 using Words = std::vector<std::string_view>;
@@ -206,4 +206,4 @@ std::optional<DType> dtype_as_typed(std::string_view text) {
   return name.empty() ? std::nullopt : dtype_named(name);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

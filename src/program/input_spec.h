@@ -7,7 +7,7 @@
 
 #include "tensor/dtype.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 
 /// What the user says about one input: `NAME` or `NAME:DTYPE[DIMS]`.
 struct InputSpec {
@@ -33,4 +33,4 @@ std::vector<InputSpec> parse_input_specs(std::string_view text);
 /// By PyTorch's name, or by another in common use, such as `fp16`.
 std::optional<DType> dtype_as_typed(std::string_view text);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

@@ -6,7 +6,7 @@
 #include <span>
 #include <unordered_set>
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 namespace {
 
 bool is_within_module(std::string_view path, std::string_view outer) {
@@ -127,4 +127,4 @@ Function with_marked_calls(const Function& function, const SourceMap& sources, c
   return marked;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

@@ -6,7 +6,7 @@
 
 #include "program/program.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 
 /// Statements that mark where a call of a module begins and ends. Their first operand is the module's path, and the
 /// others are the variables of its arguments, or of its results.
@@ -32,4 +32,4 @@ std::vector<std::string> module_paths(const Program& program);
 Function with_marked_calls(const Function& function, const SourceMap& sources, const std::vector<std::string>& entered,
                            const std::vector<std::string>& left);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

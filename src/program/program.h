@@ -14,7 +14,7 @@
 #include "program/data.h"
 #include "support/error.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 
 struct Function;
 struct Program;
@@ -189,4 +189,4 @@ struct Program {
   int64_t text_bytes = 0;  // Of its graph, or of its code and modules: what the work on it should be in proportion to.
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 namespace {
 
 std::string literal_text(const Data& data) {
@@ -128,4 +128,4 @@ std::string to_string(const Program& program) {
   return text;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

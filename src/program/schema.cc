@@ -7,7 +7,7 @@
 
 #include "program/aten_schemas.txt.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 namespace {
 
 std::string_view line_at(size_t begin) {
@@ -92,4 +92,4 @@ const Schema* find_schema(std::string_view full_name) {
   return find_schema(full_name.substr(0, dot), dot == std::string_view::npos ? "" : full_name.substr(dot + 1));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

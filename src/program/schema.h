@@ -10,7 +10,7 @@
 
 #include "program/data.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 
 struct SchemaType {
   /// kAny is a type variable, and kObject a packed weight or anything else that we do not tell apart.
@@ -74,4 +74,4 @@ const Schema* find_schema(std::string_view full_name);
 /// The whole table, a schema to a line, sorted by operator.
 std::string_view schema_table();
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

@@ -5,7 +5,7 @@
 #include "program/schema.h"
 #include "support/from_text.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
 namespace {
 
 SchemaType::Base base_named(std::string_view name) {
@@ -145,4 +145,4 @@ Schema parse_schema(std::string_view text) {
   return schema;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline program

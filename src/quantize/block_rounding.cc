@@ -4,7 +4,7 @@
 #include <cfloat>
 #include <cstring>
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 // Compilers do not vectorise sums and extrema of floats by themselves. This width gives the same bits on any machine.
@@ -102,4 +102,4 @@ void round_blocks(const std::byte* numbers, int64_t count, int64_t length, const
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

@@ -7,7 +7,7 @@
 
 #include "quantize/rounding.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 /// A block's length is a multiple of this.
 inline constexpr int64_t kRoundedAtOnce = 16;
@@ -17,4 +17,4 @@ inline constexpr int64_t kRoundedAtOnce = 16;
 void round_blocks(const std::byte* numbers, int64_t count, int64_t length, const WeightGrid& grid, int8_t* integers,
                   float* scales);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

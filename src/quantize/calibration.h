@@ -9,7 +9,7 @@
 
 #include "quantize/rounding.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 /// The index of something that a layer or a tensor does not have.
 inline constexpr int kNoIndex = -1;
@@ -90,4 +90,4 @@ struct Calibration {
 
 inline constexpr const char* kTrialInput = "pt2onnx_layer";
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 bool is_channel_vector(Value operand, Value result) {
@@ -159,4 +159,4 @@ int FreeGroups::group_begun_by(const Node& node) const {
   return found == gains_.end() ? kNoIndex : groups_[found->second];
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

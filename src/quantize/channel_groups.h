@@ -9,7 +9,7 @@
 #include "quantize/calibration.h"
 #include "quantize/scheme.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 class FreeGroups {
  public:
@@ -45,4 +45,4 @@ class FreeGroups {
 /// Whether no result but the first is used, as is usual for a MaxPool.
 bool has_one_result(const Node& node);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

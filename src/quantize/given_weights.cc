@@ -12,7 +12,7 @@
 #include "quantize/stored_matrix.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 constexpr int64_t kShortestPackedBlock = 16, kLongestPackedBlock = 128;
@@ -97,4 +97,4 @@ void pack_given_weights(const Profile& target) {
   });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

@@ -9,7 +9,7 @@
 #include "graph/walk.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 constexpr DType kReal = DType::kFloat32;
@@ -212,4 +212,4 @@ Value IntegerSteps::adapt(const Node& node) {
   return Builder::current().emit_like(node, std::move(inputs)).front();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

@@ -6,7 +6,7 @@
 
 #include "quantize/placement.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 class IntegerSteps {
  public:
@@ -54,4 +54,4 @@ class IntegerSteps {
   std::map<int, Rounded> results_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

@@ -8,7 +8,7 @@
 #include "graph/walk.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 /// A shorter row would not be much larger than its scale.
@@ -148,4 +148,4 @@ const Node* given_integers(Value matrix) {
   return has_rows && matrix.size(1).value() % integers.size(1).value() == 0 ? source : nullptr;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

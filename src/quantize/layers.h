@@ -6,7 +6,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 struct WeightedLayer {
   enum class Kind : uint8_t { kProduct, kConvolution, kLookup };
@@ -49,4 +49,4 @@ std::vector<WeightedLayer> find_layers_with_given_integers(Graph& graph);
 /// The DequantizeLinear of a matrix that torchao has quantized. Each of its rows is a block of a row of the matrix.
 const Node* given_integers(Value matrix);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

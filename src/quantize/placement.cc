@@ -5,7 +5,7 @@
 
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 std::vector<WeightedLayer> covered_layers(Graph& graph, const Scheme& scheme) {
@@ -177,4 +177,4 @@ Survey Placement::survey() const {
   return survey;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

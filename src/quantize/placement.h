@@ -8,7 +8,7 @@
 
 #include "quantize/channel_groups.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 class Placement {
  public:
@@ -52,4 +52,4 @@ class Placement {
   int group_count_ = 0;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

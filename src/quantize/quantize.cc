@@ -7,7 +7,7 @@
 #include "optimize/weights.h"
 #include "quantize/integer_steps.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 using Stage = Calibration::Stage;
@@ -62,7 +62,7 @@ void quantize_model(Quantization mode, const Profile& target, Calibration* calib
   const Stage stage = calibration != nullptr ? calibration->stage : Stage::kFinal;
   const Choices* choices = calibration != nullptr && calibration->choices ? &*calibration->choices : nullptr;
   const Scheme scheme(mode, target, stage == Stage::kSurvey || choices != nullptr);
-  restore_tied_weights();
+  optimize::restore_tied_weights();
   const Placement placement(Builder::current().graph(), scheme);
   if (calibration != nullptr) calibration->survey = placement.survey();
   if (stage == Stage::kSurvey) return add_activations_as_outputs(placement);
@@ -77,4 +77,4 @@ void quantize_model(Quantization mode, const Profile& target, Calibration* calib
   replace_all(placement, choices);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

@@ -4,7 +4,7 @@
 
 #include "target/profile.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 struct Calibration;
 
@@ -21,4 +21,4 @@ void quantize_model(Quantization mode, const Profile& target, Calibration* calib
 /// Gives the same forms to weights that come with their own integers and scales, and changes no number.
 void pack_given_weights(const Profile& target);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

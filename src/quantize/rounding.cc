@@ -14,7 +14,7 @@
 #include "tensor/recipe.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 /// A tile stays in the second cache, and the tiles of all threads within a few dozen MiB.
@@ -200,4 +200,4 @@ QuantizedMatrix given_matrix(const WeightGrid& grid, const Constant& rows, const
   return {grid, rows, transposed(rows, {1, 0}), scales, transposed(scales, {1, 0})};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

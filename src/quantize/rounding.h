@@ -5,7 +5,7 @@
 
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 inline constexpr Code kCannotQuantize{"cannot-quantize"};
 
@@ -37,4 +37,4 @@ QuantizedMatrix round_to_nearest(const Constant& rows, const WeightGrid& grid, c
 /// For integers and scales that were chosen elsewhere.
 QuantizedMatrix given_matrix(const WeightGrid& grid, const Constant& rows, const Constant& scales);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

@@ -4,7 +4,7 @@
 #include "legalize/legalize.h"
 #include "target/capabilities.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 using LayerKind = WeightedLayer::Kind;
@@ -25,12 +25,13 @@ Scheme::Scheme(Quantization mode, const Profile& target, bool is_calibrated)
   has_fragile_products_ = can.has(Quirk::kFragileProducts);
   has_integer_products_ = can.has(Op::kMatMulInteger) && can.has(Op::kDynamicQuantizeLinear);
   if (mode == Quantization::kInt4Weights && !has_blocks_) {
-    throw Error(kOpsetTooOld, "4-bit weights need opset {}, and this is opset {}", kFirstOpsetWithBlocks, target.opset)
+    throw Error(legalize::kOpsetTooOld, "4-bit weights need opset {}, and this is opset {}", kFirstOpsetWithBlocks,
+                target.opset)
         .help("int8-weights works in older opsets");
   }
   if (mode != Quantization::kInt8) return;
   if (target.opset < kFirstOpsetWithRowScales) {
-    throw Error(kOpsetTooOld, "int8 layers need opset {}, and this is opset {}", kFirstOpsetWithRowScales,
+    throw Error(legalize::kOpsetTooOld, "int8 layers need opset {}, and this is opset {}", kFirstOpsetWithRowScales,
                 target.opset);
   }
   if (!is_calibrated && !has_integer_products_) {
@@ -79,4 +80,4 @@ StoredMatrix Scheme::store(const WeightedLayer& layer, QuantizedMatrix matrix) c
   return {std::move(matrix), layer.name(), form, dtype};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

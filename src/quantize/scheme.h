@@ -6,7 +6,7 @@
 #include "quantize/quantize.h"
 #include "quantize/stored_matrix.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 class Scheme {
  public:
@@ -43,4 +43,4 @@ class Scheme {
   bool has_integer_products_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

@@ -8,7 +8,7 @@
 #include "tensor/layout.h"
 #include "tensor/packing.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 namespace {
 
 /// The values of MatMulNBits' `accuracy_level`.
@@ -126,4 +126,4 @@ Value StoredMatrix::look_up_packed(Value indices) {
   return joined_blocks(rows.front());
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

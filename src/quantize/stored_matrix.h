@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 #include "quantize/rounding.h"
 
-namespace pt2onnx {
+namespace pt2onnx::quantize {
 
 /// A quantized matrix in the graph. Its parts become weights when they are first used, and then serve every user.
 class StoredMatrix {
@@ -46,4 +46,4 @@ class StoredMatrix {
   std::map<std::string, Value> parts_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::quantize

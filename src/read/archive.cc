@@ -12,7 +12,7 @@
 #include "read/zip_directory.h"
 #include "support/mapped_file.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// Stored bytes are viewed where they lie. Compressed ones are inflated when first needed, and kept.
 class ZipEntry final : public Storage {
@@ -168,4 +168,4 @@ void Archive::release() const {
   if (const MappedFile* file = zip_->file()) file->release_all();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -7,7 +7,7 @@
 
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 class ZipEntry;
 
@@ -47,4 +47,4 @@ class Archive {
   Entries entries_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
@@ -54,4 +54,4 @@ Frame user_frame_of_tracer_stack(std::string_view stack) {
   return innermost;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// A line of a Python stack trace.
 struct Frame {
@@ -16,4 +16,4 @@ Frame user_frame_of_traceback(std::string_view traceback);
 /// This one reads the tracer's `name(N): function` lines, innermost first.
 Frame user_frame_of_tracer_stack(std::string_view stack);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

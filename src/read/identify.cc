@@ -4,7 +4,7 @@
 
 #include "read/archive.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 using namespace std::string_view_literals;
@@ -84,4 +84,4 @@ void reject_archive(const Archive& archive) {
   reject_weights("a checkpoint from `torch.save`", "torch.load(path)");
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 class Archive;
 
@@ -12,4 +12,4 @@ class Archive;
 [[noreturn]] void reject_non_zip(std::string_view bytes);
 [[noreturn]] void reject_archive(const Archive& archive);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -7,7 +7,7 @@
 
 #include "support/error.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 struct ReadLimit {
   std::string_view what;
@@ -42,4 +42,4 @@ template <typename... Args>
       .help("download or save it again");
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -11,7 +11,7 @@
 #include "read/pickle_names.h"
 #include "read/saved_data.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 using Kind = Data::Kind;
@@ -309,4 +309,4 @@ DataPtr read_pickle(const Archive& archive, const std::string& stem) {
                      [&](const std::string& key) { return archive.storage(stem + "/" + key); });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -7,7 +7,7 @@
 #include "program/data.h"
 #include "support/function_ref.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 class Archive;
 
@@ -19,4 +19,4 @@ DataPtr read_pickle(std::string_view pickle, StorageLookup storages);
 /// Reads `<stem>.pkl`, whose storages are in the folder `<stem>`.
 DataPtr read_pickle(const Archive& archive, const std::string& stem);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

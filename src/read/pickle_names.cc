@@ -5,7 +5,7 @@
 #include "read/limits.h"
 #include "read/saved_data.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 using Kind = Data::Kind;
@@ -215,4 +215,4 @@ Data load_pickled_storage(const DataPtr& id, StorageLookup storages) {
       {.storage = storage, .dtype = dtype_of(item_of(id, 1)), .sizes = {int_of(item_of(id, 4))}, .strides = {1}});
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

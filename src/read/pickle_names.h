@@ -6,7 +6,7 @@
 
 #include "read/pickle.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 inline bool is_script_class(std::string_view name) { return name.starts_with("__torch__."); }
 
@@ -24,4 +24,4 @@ Data call_pickled_name(const std::string& name, const DataPtr& arguments);
 /// The storage that a persistent id names, as a tensor of all its elements.
 Data load_pickled_storage(const DataPtr& id, StorageLookup storages);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

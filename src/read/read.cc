@@ -7,7 +7,7 @@
 #include "read/script/module.h"
 #include "support/paths.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 std::shared_ptr<const Archive> open_model(const std::string& path) {
@@ -64,4 +64,4 @@ DataPtr read_saved_data(const std::string& path) {
   });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

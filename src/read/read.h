@@ -5,7 +5,7 @@
 
 #include "program/program.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 class Archive;
 
@@ -30,4 +30,4 @@ class ModelFile {
 /// The contents of a `torch.save` file, such as example inputs.
 DataPtr read_saved_data(const std::string& path);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -4,7 +4,7 @@
 
 #include "read/limits.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 const Data& expect(const DataPtr& data, Data::Kind kind, std::string_view what) {
@@ -73,4 +73,4 @@ void refuse_meta_weights() {
           "  torch.export.save(torch.export.export(model.eval(), example_args), \"model.pt2\")");
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -8,7 +8,7 @@
 
 #include "program/data.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 DataPtr make_data(Data data);
 DataPtr none_data();
@@ -29,4 +29,4 @@ Ints ints_of(const DataPtr& data);
 
 [[noreturn]] void refuse_meta_weights();
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -5,7 +5,7 @@
 
 #include "support/from_text.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// The number that all of the text spells, if it fits the type.
 template <typename Number>
@@ -15,4 +15,4 @@ std::optional<Number> parse_whole(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

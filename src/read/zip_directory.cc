@@ -11,7 +11,7 @@
 #include "read/archive.h"
 #include "read/limits.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 /// Presents bytes in memory to minizip as a file.
@@ -137,4 +137,4 @@ std::vector<ZipRecord> read_zip_directory(const Storage& zip) {
   return records;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

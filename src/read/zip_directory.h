@@ -6,7 +6,7 @@
 
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// Where an entry's bytes lie in a zip.
 struct ZipRecord {
@@ -21,4 +21,4 @@ struct ZipRecord {
 /// Lists a zip's entries. Each lies within the zip, and together they are no larger than it.
 std::vector<ZipRecord> read_zip_directory(const Storage& zip);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -18,7 +18,7 @@
 #define PT2ONNX_MARK(place) setjmp(place)
 #endif
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 struct Place {
@@ -53,4 +53,4 @@ extern "C" [[noreturn]] void __wrap__ZSt21__glibcxx_assert_failPKciS0_S0_(const 
   pt2onnx_assertion_failed(function, condition);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 // Keeps the search for repeats, and the report, short for a model in which everything fails differently.
@@ -42,4 +42,4 @@ void throw_error(Code code, fmt::string_view format, fmt::format_args args) {
   throw Error(code, "{}", fmt::vformat(format, args));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

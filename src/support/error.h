@@ -9,7 +9,11 @@
 #include <utility>
 #include <vector>
 
-namespace pt2onnx {
+namespace pt2onnx::inline program {
+class SourceMap;
+}
+
+namespace pt2onnx::inline support {
 
 /// Whose problem an error is. The values are the command's exit statuses.
 enum class Fault : uint8_t { kUnconvertible = 1, kBadInput = 2, kInternal = 3 };
@@ -27,8 +31,6 @@ inline constexpr Code kLimitExceeded{"limit-exceeded", Fault::kBadInput};
 inline constexpr Code kBadArgument{"bad-argument", Fault::kBadInput};
 inline constexpr Code kBadFile{"bad-file", Fault::kBadInput};
 inline constexpr Code kInternalError{"internal-error", Fault::kInternal};
-
-class SourceMap;
 
 /// A place in the user's model. Any part may be missing.
 struct Location {
@@ -123,4 +125,4 @@ struct TextFormatter {
   }
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

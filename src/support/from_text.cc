@@ -8,7 +8,7 @@
 #include <string_view>
 #endif
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 #ifdef __cpp_lib_to_chars
 
@@ -62,4 +62,4 @@ std::from_chars_result from_text(const char* first, const char* last, double& nu
 
 #endif
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

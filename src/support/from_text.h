@@ -3,7 +3,7 @@
 #include <charconv>
 #include <concepts>
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 /// `std::from_chars`, which the libc++ of macOS has only for integers.
 std::from_chars_result from_text(const char* first, const char* last, double& number);
@@ -13,4 +13,4 @@ std::from_chars_result from_text(const char* first, const char* last, Integer& n
   return std::from_chars(first, last, number);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

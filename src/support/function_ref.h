@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 template <typename Signature>
 class FunctionRef;
@@ -26,4 +26,4 @@ class FunctionRef<Result(Args...)> {
   Result (*call_)(const void*, Args...);
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -9,7 +9,7 @@
 
 #include "support/printable.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 /// Indented JSON that is plain ASCII, whatever bytes its strings were given.
 class JsonWriter {
@@ -39,4 +39,4 @@ class JsonWriter {
   rapidjson::PrettyWriter<rapidjson::StringBuffer, rapidjson::UTF8<>, rapidjson::ASCII<>> writer_{buffer_};
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

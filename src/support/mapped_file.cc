@@ -4,7 +4,7 @@
 
 #include "support/error.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 constexpr size_t kRegionSize = 2 << 20;  // The most that one page fault maps.
@@ -67,4 +67,4 @@ void MappedFile::release_all() const {
   mapping_->evict();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -10,7 +10,7 @@
 
 #include "support/system_files.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 /// A file mapped read-only into memory. If the file is cut short, its bytes read as zeros.
 class MappedFile {
@@ -35,4 +35,4 @@ class MappedFile {
   mutable std::atomic<size_t> spent_count_ = 0;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

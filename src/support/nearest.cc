@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 size_t edits_between(std::string_view a, std::string_view b) {
@@ -41,4 +41,4 @@ std::string nearest_names(std::string_view misspelt, const std::vector<std::stri
   return text;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -4,7 +4,7 @@
 #include <rapidjson/encodings.h>
 #include <rapidjson/memorystream.h>
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 bool is_control(unsigned code) {
@@ -38,4 +38,4 @@ std::string valid_utf8(std::string_view text) { return escape(text, false); }
 
 std::string printable(std::string_view text) { return escape(text, true); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

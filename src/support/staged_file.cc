@@ -8,7 +8,7 @@
 #include "support/paths.h"
 #include "support/system.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 std::filesystem::path folder_of(const std::string& file) {
@@ -160,4 +160,4 @@ void StagedFile::reporting(FunctionRef<void()> work) const {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

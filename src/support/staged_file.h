@@ -9,7 +9,7 @@
 
 #include "support/system_files.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 /// A file that takes the place of `path` only when committed, and otherwise leaves no trace. A stream is written at
 /// once, but gets its last byte only then. Every failure throws `kBadFile`.
@@ -52,4 +52,4 @@ class StagedFile {
   State state_ = State::kStaged;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

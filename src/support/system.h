@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 /// Leads to standard output, on Windows too.
 inline constexpr const char* kStandardOutput = "/dev/stdout";
@@ -34,4 +34,4 @@ std::vector<std::string> pythons_beside(const std::string& command);
 /// Becomes the program `arguments[0]`, looked up on the PATH. It returns only if that cannot be started.
 void replace_process(const std::vector<std::string>& arguments);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

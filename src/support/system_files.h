@@ -11,7 +11,7 @@
 
 #include "support/function_ref.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 /// An open file. Child processes do not inherit it.
 class File {
@@ -116,4 +116,4 @@ void rename_file(const std::string& from, const std::string& to);
 /// Does nothing if it cannot.
 void remove_file(const std::string& path);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 /// Gives a variable another value until the end of a scope.
 template <typename T>
@@ -18,4 +18,4 @@ class Temporarily {
   T outer_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 /// Whether the pattern spells all of the text, where `*` stands for any text and `?` for any one byte.
 inline bool matches_wildcards(std::string_view pattern, std::string_view text) {
@@ -27,4 +27,4 @@ inline bool matches_wildcards(std::string_view pattern, std::string_view text) {
   return pattern.find_first_not_of('*', in_pattern) == std::string_view::npos;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -4,12 +4,12 @@
 #include <sstream>
 #include <string>
 
-namespace pt2onnx {
+namespace pt2onnx::inline target {
 namespace {
 
-void forbid(OnnxSchema& signature, std::string_view type_variable, std::optional<DType> dtype) {
+void forbid(onnx_format::OnnxSchema& signature, std::string_view type_variable, std::optional<DType> dtype) {
   for (auto* parameters : {&signature.inputs, &signature.outputs}) {
-    for (OnnxSchema::Parameter& parameter : *parameters) {
+    for (onnx_format::OnnxSchema::Parameter& parameter : *parameters) {
       if (parameter.type_variable == type_variable) std::erase(parameter.dtypes, dtype);
     }
   }
@@ -17,7 +17,7 @@ void forbid(OnnxSchema& signature, std::string_view type_variable, std::optional
 
 /// Takes out of the signature the dtypes that the runtime cannot run. Returns whether it has a kernel at all.
 bool narrow_to_kernels(std::string_view table, std::string_view op_type, std::string_view version,
-                       OnnxSchema& signature) {
+                       onnx_format::OnnxSchema& signature) {
   const std::string key = fmt::format("\n{} {} ", op_type, version);
   for (size_t at = table.find(key); at != std::string_view::npos; at = table.find(key, at)) {
     at += key.size();
@@ -38,7 +38,7 @@ Op spelling(Op op, int opset) {
   return op;
 }
 
-bool allows(const OnnxSchema::Parameter& parameter, DType dtype) {
+bool allows(const onnx_format::OnnxSchema::Parameter& parameter, DType dtype) {
   return std::find(parameter.dtypes.begin(), parameter.dtypes.end(), dtype) != parameter.dtypes.end();
 }
 
@@ -61,7 +61,7 @@ const Capabilities::Entry& Capabilities::entry(Op op) const {
 
 Capabilities::Entry Capabilities::look_up(Op op) const {
   const std::string_view op_type = to_string(spelling(op, opset()));
-  const OnnxSchema* schema = find_onnx_schema(op_type, opset());
+  const onnx_format::OnnxSchema* schema = onnx_format::find_onnx_schema(op_type, opset());
   if (schema == nullptr) return {.availability = Availability::kTooNew};
   Entry found{.signature = *schema};
   bool has_kernel = !profile_.operators || profile_.operators->contains(op_type);
@@ -71,7 +71,7 @@ Capabilities::Entry Capabilities::look_up(Op op) const {
     }
   }
   for (auto* parameters : {&found.signature.inputs, &found.signature.outputs}) {
-    for (OnnxSchema::Parameter& parameter : *parameters) {
+    for (onnx_format::OnnxSchema::Parameter& parameter : *parameters) {
       std::erase_if(parameter.dtypes, [&](DType dtype) { return profile_.absent_dtypes.contains(dtype); });
     }
   }
@@ -88,4 +88,4 @@ Capabilities::Entry Capabilities::look_up(Op op) const {
   return found;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline target

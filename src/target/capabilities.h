@@ -9,7 +9,7 @@
 #include "onnx/schemas.h"
 #include "target/profile.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline target {
 
 /// The operator as which an opset writes `op`: some had other names once.
 Op spelling(Op op, int opset);
@@ -33,7 +33,7 @@ class Capabilities {
   /// Whether the opset has the operator, even if it is then to be decomposed.
   bool defines(Op op) const { return availability(op) != Availability::kTooNew; }
   /// The operator's signature in the target, less the dtypes that lack a needed kernel. The opset must have it.
-  const OnnxSchema& signature(Op op) const { return entry(op).signature; }
+  const onnx_format::OnnxSchema& signature(Op op) const { return entry(op).signature; }
   /// Whether the operator's first input, or its first output, may have this dtype.
   bool takes(Op op, DType dtype) const;
   bool gives(Op op, DType dtype) const;
@@ -41,7 +41,7 @@ class Capabilities {
  private:
   struct Entry {
     Availability availability = Availability::kAvailable;
-    OnnxSchema signature = {};
+    onnx_format::OnnxSchema signature = {};
     std::vector<size_t> lacking_forms = {};  // Positions in the profile's list.
   };
 
@@ -52,6 +52,6 @@ class Capabilities {
   mutable std::array<std::optional<Entry>, kOpCount> entries_;  // Filled on demand: schemas are slow to load.
 };
 
-bool allows(const OnnxSchema::Parameter& parameter, DType dtype);
+bool allows(const onnx_format::OnnxSchema::Parameter& parameter, DType dtype);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline target

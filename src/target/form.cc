@@ -11,7 +11,7 @@
 #include "support/nearest.h"
 #include "target/profile.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline target {
 namespace {
 
 using FormTest = OperatorForm::Test;
@@ -24,8 +24,8 @@ constexpr std::pair<std::string_view, Subject> kProperties[] = {
 /// The graph has the attributes of the pinned opset, whichever one is written.
 void require_attribute(const std::string& op_type, const std::string& name) {
   std::vector<std::string> names;
-  if (const OnnxSchema* schema = find_onnx_schema(op_type, kPinnedOpset)) {
-    for (const OnnxSchema::AttributeInfo& attribute : schema->attributes) names.push_back(attribute.name);
+  if (const onnx_format::OnnxSchema* schema = onnx_format::find_onnx_schema(op_type, kPinnedOpset)) {
+    for (const onnx_format::OnnxSchema::AttributeInfo& attribute : schema->attributes) names.push_back(attribute.name);
   }
   if (std::find(names.begin(), names.end(), name) != names.end()) return;
   names.insert(names.end(), {"rank", "size", "dtype", "outputs", "input0"});
@@ -150,8 +150,8 @@ bool passes(const FormTest& test, const Node& node) {
 }  // namespace
 
 void require_onnx_operator(const std::string& name) {
-  for (int opset = newest_opset(); opset >= kOldestOpset; --opset) {
-    if (find_onnx_schema(name, opset) != nullptr) return;
+  for (int opset = onnx_format::newest_opset(); opset >= kOldestOpset; --opset) {
+    if (onnx_format::find_onnx_schema(name, opset) != nullptr) return;
   }
   std::vector<std::string> names;
   for (int op = 0; op < static_cast<int>(Op::kInput); ++op) names.emplace_back(to_string(static_cast<Op>(op)));
@@ -177,4 +177,4 @@ bool OperatorForm::matches(const Node& node) const {
 
 std::string OperatorForm::describe(const Node& node) const { return std::string(node.op_type()) + tests_text_; }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline target

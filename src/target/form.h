@@ -5,9 +5,11 @@
 #include <string_view>
 #include <vector>
 
-namespace pt2onnx {
-
+namespace pt2onnx::inline graph {
 struct Node;
+}
+
+namespace pt2onnx::inline target {
 
 /// The nodes of one operator that pass some tests, such as `Resize mode=cubic` or `GridSample rank>4`.
 /// docs/targets.md has the notation.
@@ -44,4 +46,4 @@ class OperatorForm {
 /// Throws `kBadArgument` unless some opset has the operator.
 void require_onnx_operator(const std::string& name);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline target

@@ -23,7 +23,7 @@
 #include "target/profiles/tensorrt.json.h"
 #include "target/tensorrt_gaps.txt.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline target {
 namespace {
 
 struct BuiltIn {
@@ -85,4 +85,4 @@ Profile find_profile(const std::string& name_or_path) {
   return read_profile({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()}, name_or_path);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline target

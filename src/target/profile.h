@@ -11,7 +11,7 @@
 #include "target/form.h"
 #include "tensor/dtype.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline target {
 
 inline constexpr int kOldestOpset = 7;
 
@@ -85,4 +85,4 @@ Profile built_in_profile(const std::string& name);
 /// The profile that `--target` names. Throws `kBadArgument` or `kBadFile`.
 Profile find_profile(const std::string& name_or_path);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline target

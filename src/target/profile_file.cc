@@ -10,7 +10,7 @@
 #include "graph/microsoft.h"
 #include "support/nearest.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline target {
 namespace {
 
 using Setting = rapidjson::Value;
@@ -202,4 +202,4 @@ Profile read_profile(std::string_view bytes, const std::string& origin) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline target

@@ -1,6 +1,6 @@
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 Ints with_last_axis(Ints sizes, int64_t size) {
@@ -40,4 +40,4 @@ Constant converted(const Constant& source, DType dtype) {
   return is_complex(dtype) ? to_complex(source, dtype) : converted_reals(source, dtype);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

@@ -12,7 +12,7 @@
 #include "tensor/recipe.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 /// How many elements are converted and computed at a time: few enough to stay in the first cache.
 inline constexpr int64_t kChunk = 1024;
@@ -104,4 +104,4 @@ Constant from_lane(DType dtype, Ints sizes, const std::vector<Lane>& elements) {
 /// ONNX's Cast, lazily. It takes complex dtypes too: a real number gets no imaginary part, and a complex one loses it.
 Constant converted(const Constant& source, DType dtype);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

@@ -7,7 +7,7 @@
 #include "tensor/recipe.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 int64_t elements_after(const Ints& sizes, int64_t axis) {
@@ -118,4 +118,4 @@ Constant reinterpreted(const Constant& source, DType dtype, Ints sizes) {
   return Constant(std::make_shared<ReinterpretRecipe>(source, dtype, std::move(sizes)));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

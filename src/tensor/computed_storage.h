@@ -6,7 +6,7 @@
 
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 /// A storage whose elements follow from others, as a checkpoint's do when they are cast or stacked on loading.
 /// A view of it is a recipe, so its bytes need never exist all at once.
@@ -30,4 +30,4 @@ class ComputedStorage final : public Storage {
   mutable std::vector<std::byte> bytes_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

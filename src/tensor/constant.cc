@@ -10,7 +10,7 @@
 #include "tensor/recipe.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 struct HeldRecipe final : Recipe {
@@ -139,4 +139,4 @@ void Constant::stream(FunctionRef<void(std::span<const std::byte>)> consume) con
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

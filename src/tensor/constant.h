@@ -10,9 +10,12 @@
 #include "tensor/dim.h"
 #include "tensor/dtype.h"
 
-namespace pt2onnx {
-
+namespace pt2onnx::inline support {
 class MappedFile;
+}
+
+namespace pt2onnx::inline tensor {
+
 struct Recipe;
 
 /// Bytes that tensors view: a part of a mapped archive, PyTorch's memory, or our own. They may be unaligned.
@@ -60,4 +63,4 @@ class Constant {
   std::shared_ptr<const Recipe> recipe_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 template <typename To, typename From>
@@ -211,4 +211,4 @@ template void store(DType, const double*, int64_t, std::byte*);
 template void store(DType, const int64_t*, int64_t, std::byte*);
 template void store(DType, const uint64_t*, int64_t, std::byte*);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

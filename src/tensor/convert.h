@@ -7,7 +7,7 @@
 
 #include "tensor/dtype.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 /// Reads `count` elements, which may be unaligned.
 template <typename Lane>
@@ -27,4 +27,4 @@ auto with_lane(DType dtype, const Body& body) {
   return body(int64_t{});
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

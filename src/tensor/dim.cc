@@ -6,7 +6,7 @@
 
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 using Kind = DimAtom::Kind;
@@ -284,4 +284,4 @@ bool known_lt(Dim a, Dim b) { return a != INT64_MAX && known_le(a + 1, b); }
 
 bool known_ne(Dim a, Dim b) { return known_lt(a, b) || known_lt(b, a); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

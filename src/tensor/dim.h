@@ -8,7 +8,7 @@
 
 #include "support/error.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 struct DimExpr;
 
@@ -89,7 +89,7 @@ Ints iota(int64_t begin, int64_t end);
 std::string to_string(Dim dim);
 std::string to_string(const Shape& shape);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor
 
 template <>
 struct fmt::formatter<pt2onnx::Dim> : pt2onnx::TextFormatter {};

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 // Bounds saturate, and an extreme stays one: it stands for infinity.
@@ -156,4 +156,4 @@ std::vector<const DimAtom*> symbols_in(const Shape& dims) {
   return symbols;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

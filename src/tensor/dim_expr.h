@@ -7,7 +7,7 @@
 
 #include "tensor/dim.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 class SymbolTable;
 
@@ -71,4 +71,4 @@ const DimAtom* as_atom(Dim dim);
 /// The symbols that `dims` mention, each once, in the order of their first mention.
 std::vector<const DimAtom*> symbols_in(const Shape& dims);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

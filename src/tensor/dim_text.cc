@@ -3,7 +3,7 @@
 #include "tensor/dim.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 constexpr int kDeepestText = 4;
@@ -69,4 +69,4 @@ std::string to_string(const Shape& shape) {
   return "[" + text + "]";
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 struct Facts {
@@ -114,4 +114,4 @@ std::optional<DType> dtype_from_onnx(int64_t number) {
   return find_dtype([&](const Facts& f) { return number != 0 && f.onnx == number; });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

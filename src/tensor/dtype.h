@@ -6,7 +6,7 @@
 
 #include "support/error.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 enum class DType : uint8_t {
   kBool,
@@ -63,7 +63,7 @@ std::optional<DType> dtype_from_c10(int64_t number);
 int64_t onnx_number(DType dtype);
 std::optional<DType> dtype_from_onnx(int64_t number);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor
 
 template <>
 struct fmt::formatter<pt2onnx::DType> : pt2onnx::TextFormatter {};

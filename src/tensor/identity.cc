@@ -7,7 +7,7 @@
 #include "tensor/packing.h"
 #include "tensor/recipe.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 constexpr int64_t kWhollyHashedBytes = 8192;
@@ -70,4 +70,4 @@ uint64_t sample_hash(const Constant& tensor) {
   return hash;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 /// One axis of a copy. The strides count bytes.
@@ -243,4 +243,4 @@ void copy_box(const std::byte* source, const Layout& box, std::byte* out, const 
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

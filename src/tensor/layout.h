@@ -7,7 +7,7 @@
 #include "support/function_ref.h"
 #include "tensor/dim.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 int64_t element_count(const Ints& sizes);
 Ints row_major_strides(const Ints& sizes);
@@ -35,4 +35,4 @@ void for_each_box(const Layout& layout, int64_t first, int64_t count, FunctionRe
 /// Copies the elements of a box, each `width` bytes, to the places that `out_strides` give them.
 void copy_box(const std::byte* source, const Layout& box, std::byte* out, const Ints& out_strides, int64_t width);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

@@ -5,7 +5,7 @@
 
 #include "tensor/recipe.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 struct PackedRecipe final : Recipe {
@@ -57,4 +57,4 @@ std::optional<Ints> int4_sizes(const Constant& tensor) {
   return packed != nullptr && packed->is_int4 ? std::optional(packed->integers.sizes()) : std::nullopt;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

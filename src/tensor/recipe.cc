@@ -6,7 +6,7 @@
 
 #include "tensor/layout.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 // A transposed weight is crossed once for each block of its output. One that fits here is only mapped in once.
@@ -77,4 +77,4 @@ const std::byte* Scratch::fetch(const Recipe& recipe, int64_t first, int64_t cou
   return out;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

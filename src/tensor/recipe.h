@@ -8,7 +8,7 @@
 
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 inline constexpr int64_t kMebibyte = int64_t{1} << 20;
 
@@ -82,4 +82,4 @@ class Scratch {
   int64_t size_ = 0;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

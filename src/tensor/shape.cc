@@ -5,7 +5,7 @@
 
 #include "tensor/dim.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 Shape to_shape(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
 
@@ -92,4 +92,4 @@ Ints iota(int64_t begin, int64_t end) {
   return numbers;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

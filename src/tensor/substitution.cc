@@ -1,6 +1,6 @@
 #include "tensor/substitution.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 void Substitution::set(const DimAtom* atom, Dim value) {
   given_[atom] = value;
@@ -40,4 +40,4 @@ Dim Substitution::of(const DimAtom& atom, SymbolTable& table) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

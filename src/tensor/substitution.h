@@ -4,7 +4,7 @@
 
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 /// Evaluates sizes with some of their atoms replaced.
 class Substitution {
@@ -25,4 +25,4 @@ class Substitution {
   std::unordered_map<const DimExpr*, Dim> known_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

@@ -6,7 +6,7 @@
 
 #include "tensor/recipe.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 namespace {
 
 /// The axes from that of the longest stride to that of the shortest.
@@ -191,4 +191,4 @@ std::optional<Transposition> as_transposition(const Constant& tensor) {
   return Transposition{strided(view.source, std::move(original)), std::move(permutation)};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

@@ -8,7 +8,7 @@
 #include "tensor/constant.h"
 #include "tensor/layout.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline tensor {
 
 /// The elements that `layout` picks from the source's, taken in row-major order.
 Constant strided(const Constant& source, Layout layout);
@@ -34,4 +34,4 @@ struct Transposition {
 /// What the constant is a transposed view of, if it is one.
 std::optional<Transposition> as_transposition(const Constant& tensor);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline tensor

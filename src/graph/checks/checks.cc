@@ -7,7 +7,7 @@
 #include "graph/control.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 using ConditionKind = Condition::Kind;
@@ -151,4 +151,4 @@ std::vector<Check> finish_checks() {
   return all;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

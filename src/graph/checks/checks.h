@@ -11,7 +11,7 @@
 #include "graph/checks/condition.h"
 #include "support/error.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 struct Block;
 
@@ -48,4 +48,4 @@ void add_inner_token(Value token);
 /// Closes the main block, and returns all checks. Until `place_checks`, its token is the graph's first output.
 std::vector<Check> finish_checks();
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

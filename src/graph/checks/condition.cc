@@ -8,7 +8,7 @@
 #include "graph/graph.h"
 #include "tensor/substitution.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 using Form = Condition::Kind;
@@ -231,4 +231,4 @@ std::string to_string(const Condition& condition) {
   return fmt::format("{}", fmt::join(parts, condition.kind == Form::kAll ? " and " : " or "));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

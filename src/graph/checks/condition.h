@@ -8,7 +8,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 struct Condition {
   enum class Kind : uint8_t {
@@ -50,4 +50,4 @@ std::string pinned_axis(const Condition& condition);
 /// In the user's names for the axes.
 std::string to_string(const Condition& condition);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

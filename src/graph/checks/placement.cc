@@ -9,7 +9,7 @@
 #include "graph/control.h"
 #include "graph/ops.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 bool has_checks(const Graph& graph) {
@@ -109,4 +109,4 @@ void name_checks(FunctionRef<Location(const Location&)> locate) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

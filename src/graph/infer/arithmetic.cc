@@ -7,7 +7,7 @@
 #include "graph/algebra.h"
 #include "graph/infer/rules.h"
 
-namespace pt2onnx::infer {
+namespace pt2onnx::inline graph::infer {
 namespace {
 
 Shape broadcast_inputs(const Node& node) {
@@ -172,4 +172,4 @@ Types arithmetic(Node& node) {
   }
 }
 
-}  // namespace pt2onnx::infer
+}  // namespace pt2onnx::inline graph::infer

@@ -7,7 +7,7 @@
 #include "graph/infer/infer.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 namespace {
 
 Dim decided(bool yes, bool no) {
@@ -183,4 +183,4 @@ std::vector<Shape> infer_contents(const Node& node, const std::vector<ValueType>
   return results;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

@@ -5,7 +5,7 @@
 #include "graph/algebra.h"
 #include "graph/infer/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 
 std::vector<ValueType> infer_types(Node& node) {
   for (const Attribute& attribute : node.attributes) {
@@ -68,4 +68,4 @@ Dim merge_equal(Dim a, Dim b) {
 }
 
 }  // namespace infer
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline graph

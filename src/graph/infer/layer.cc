@@ -5,7 +5,7 @@
 #include "graph/algebra.h"
 #include "graph/infer/rules.h"
 
-namespace pt2onnx::infer {
+namespace pt2onnx::inline graph::infer {
 namespace {
 
 /// How a sliding window moves along one spatial axis.
@@ -184,4 +184,4 @@ Types layer(Node& node) {
   }
 }
 
-}  // namespace pt2onnx::infer
+}  // namespace pt2onnx::inline graph::infer

@@ -5,7 +5,7 @@
 #include "graph/algebra.h"
 #include "graph/infer/rules.h"
 
-namespace pt2onnx::infer {
+namespace pt2onnx::inline graph::infer {
 namespace {
 
 // No tensor is this long, so a bound past it means "to the end".
@@ -265,4 +265,4 @@ Types movement(Node& node) {
   }
 }
 
-}  // namespace pt2onnx::infer
+}  // namespace pt2onnx::inline graph::infer

@@ -6,7 +6,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx::infer {
+namespace pt2onnx::inline graph::infer {
 
 using Types = std::vector<ValueType>;
 
@@ -26,4 +26,4 @@ void check_same_dtype(const Node& node, size_t first = 0, size_t count = SIZE_MA
 /// Of two sizes that must be equal, the one that says more.
 Dim merge_equal(Dim a, Dim b);
 
-}  // namespace pt2onnx::infer
+}  // namespace pt2onnx::inline graph::infer

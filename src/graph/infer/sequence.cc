@@ -4,7 +4,7 @@
 #include "graph/control.h"
 #include "graph/infer/rules.h"
 
-namespace pt2onnx::infer {
+namespace pt2onnx::inline graph::infer {
 namespace {
 
 ValueType sequence_of(ValueType item, Dim length) {
@@ -124,4 +124,4 @@ Types sequence_or_control(Node& node) {
   }
 }
 
-}  // namespace pt2onnx::infer
+}  // namespace pt2onnx::inline graph::infer

@@ -13,7 +13,7 @@
 #include "support/nearest.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 constexpr Code kBadCut{"bad-cut"};
@@ -229,4 +229,4 @@ void Cut::finish(const Values& outputs) {
   choose_inputs(live);
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -12,7 +12,7 @@
 #include "interpret/boundary/outputs.h"
 #include "interpret/interpret.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// Thrown when the last module to stop after has returned.
 struct Stopped {};
@@ -64,4 +64,4 @@ class Cut {
   } before_;
 };
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -2,7 +2,7 @@
 
 #include "graph/walk.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 void Dependence::add(Value value) {
   for (Values pending{value}; !pending.empty();) {
@@ -17,4 +17,4 @@ void Dependence::add(Value value) {
   }
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -4,7 +4,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// The nodes that some values are computed from.
 class Dependence {
@@ -20,4 +20,4 @@ class Dependence {
   std::unordered_set<const Node*> nodes_;
 };
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

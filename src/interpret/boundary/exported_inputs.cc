@@ -5,7 +5,7 @@
 #include "graph/checks/checks.h"
 #include "interpret/boundary/inputs.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using SizeKind = SizeExpr::Kind;
@@ -232,4 +232,4 @@ Items exported_arguments(const ExportedGraph& graph, const InterpretOptions& opt
   return arguments;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -11,7 +11,7 @@
 #include "interpret/interpret.h"
 #include "interpret/operators/recorded.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 Items exported_arguments(const ExportedGraph& graph, const InterpretOptions& options, RecordedSizes& sizes,
                          State& state);
@@ -58,4 +58,4 @@ class SpecDealer {
   size_t input_count_ = 0;
 };
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

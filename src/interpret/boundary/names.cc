@@ -4,7 +4,7 @@
 
 #include "interpret/boundary/inputs.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 /// Some inputs are known only by the name in the graph, which torch.export has turned into lower case.
@@ -79,4 +79,4 @@ void SpecDealer::finish() const {
       .help("`pt2onnx inspect` lists the model's inputs");
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -6,7 +6,7 @@
 #include "interpret/control/pattern.h"
 #include "interpret/values/containers.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using Kind = Item::Kind;
@@ -89,4 +89,4 @@ void Outputs::emit(const std::vector<std::string>& given_names) const {
   }
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

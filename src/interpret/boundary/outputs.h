@@ -5,7 +5,7 @@
 
 #include "interpret/values/item.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// Collects the graph's outputs from the model's results.
 class Outputs {
@@ -31,4 +31,4 @@ class Outputs {
   std::vector<Output> outputs_;
 };
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -6,7 +6,7 @@
 #include "interpret/values/containers.h"
 #include "interpret/values/saved.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 std::string type_text(const TypeName& type) {
@@ -308,4 +308,4 @@ Items script_arguments(const ScriptModule& module, const Function& method, const
   return arguments;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

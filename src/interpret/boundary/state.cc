@@ -8,7 +8,7 @@
 #include "interpret/boundary/inputs.h"
 #include "interpret/values/containers.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using Kind = Item::Kind;
@@ -210,4 +210,4 @@ std::vector<std::pair<std::string, Item>> State::finish() const {
   return outputs;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

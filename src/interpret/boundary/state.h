@@ -12,7 +12,7 @@
 #include "interpret/interpret.h"
 #include "interpret/values/tensor.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 inline constexpr Code kDroppedChange{"dropped-change"};
 inline constexpr Code kUnpassableState{"unpassable-state"};
@@ -67,4 +67,4 @@ class State {
   std::unordered_set<const View*> views_;
 };
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

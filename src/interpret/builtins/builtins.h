@@ -8,7 +8,7 @@
 
 #include "interpret/values/item.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 class Arguments {
  public:
@@ -64,4 +64,4 @@ Ints slice_positions(const Arguments& arguments, int64_t length);
 /// Python's `container[key]`.
 Item subscript(const Item& container, const Item& key);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -3,7 +3,7 @@
 #include "interpret/builtins/numbers.h"
 #include "interpret/values/containers.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 Scalar is_key(const Item& key, const Item& wanted) {
@@ -118,4 +118,4 @@ BuiltinTable dict_builtins() {
   return table;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -8,7 +8,7 @@
 #include "interpret/values/tensor.h"
 #include "lower/lowering.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using Kind = Item::Kind;
@@ -197,7 +197,7 @@ Scalar folded(const Item& list, Scalar (*step)(const Scalar&, const Scalar&), st
   if (sequence_in(list) != nullptr && !length_of(list).is_static()) {
     Sequence sequence = sequence_of(list);
     if (start) sequence.value = op::SequenceInsert(sequence.value, start->as(sequence.value.dtype()));
-    return call(reduction, {op::ConcatFromSequence(sequence.value, {.axis = 0, .new_axis = 1})}).scalar();
+    return lower::call(reduction, {op::ConcatFromSequence(sequence.value, {.axis = 0, .new_axis = 1})}).scalar();
   }
   for (const Item& item : items_of(list)) start = start ? step(*start, item.number()) : item.number();
   if (!start) throw Raised{"the list is empty"};
@@ -313,4 +313,4 @@ BuiltinTable list_builtins() {
   return table;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -9,7 +9,7 @@
 #include "interpret/values/tensor.h"
 #include "lower/lowering.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using NumberKind = Scalar::Kind;
@@ -21,7 +21,7 @@ bool is_known_real(const Scalar& a) { return a.is_known() && a.kind() != NumberK
 /// The tensor operator, on numbers of this dtype.
 Scalar at_run_time(std::string_view name, std::initializer_list<Scalar> numbers, DType dtype) {
   for (const Scalar& number : numbers) dtype = promote_types(dtype, number.exact_dtype());
-  Operands operands;
+  lower::Operands operands;
   for (const Scalar& number : numbers) operands.push_back(number.as(dtype));
   return call(name, std::move(operands)).scalar();
 }
@@ -220,7 +220,7 @@ void add_conversions(BuiltinTable& table) {
     return new_contiguous_tensor(a.number(0).as(a.number(0).exact_dtype()));
   });
   table.add({"promote_types"}, [](const Arguments& a) -> Item {
-    return c10_number(promote_types(unpacked<DType>(a.number(0)), unpacked<DType>(a.number(1))));
+    return c10_number(promote_types(lower::unpacked<DType>(a.number(0)), lower::unpacked<DType>(a.number(1))));
   });
 }
 
@@ -317,7 +317,7 @@ Scalar are_equal(const Item& a, const Item& b) {
   }
   if (a.kind() != b.kind()) return false;
   if (a.is(Item::Kind::kNumber)) return compare_equal(a.number(), b.number());
-  if (a.is(Item::Kind::kTensor)) return call("eq.Tensor", {read(a.tensor()), read(b.tensor())}).scalar();
+  if (a.is(Item::Kind::kTensor)) return lower::call("eq.Tensor", {read(a.tensor()), read(b.tensor())}).scalar();
   if (!a.is(Item::Kind::kList) && !a.is(Item::Kind::kTuple)) return a.is_identical(b);
   const Items left = items_of(a);
   const Items right = items_of(b);
@@ -335,4 +335,4 @@ BuiltinTable number_builtins() {
   return table;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -4,7 +4,7 @@
 
 #include "interpret/values/item.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 Scalar negation(const Scalar& truth);
 Scalar both(const Scalar& a, const Scalar& b);
@@ -18,4 +18,4 @@ Scalar as_float(const Scalar& number);
 /// Python's `a == b` for any two items.
 Scalar are_equal(const Item& a, const Item& b);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -10,7 +10,7 @@
 #include "interpret/values/limits.h"
 #include "support/from_text.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using Kind = Item::Kind;
@@ -229,4 +229,4 @@ BuiltinTable string_builtins() {
   return table;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -4,7 +4,7 @@
 #include "interpret/values/tensor.h"
 #include "lower/lowering.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 const Tensor& self(const Arguments& a) { return a[0].tensor(); }
@@ -78,7 +78,9 @@ BuiltinTable tensor_builtins() {
   });
 
   table.add({"dtype"}, [](A a) -> Item { return c10_number(dtype_of(self(a))); });
-  table.add({"result_type"}, [](A a) -> Item { return c10_number(result_type({operand_of(a[0]), operand_of(a[1])})); });
+  table.add({"result_type"}, [](A a) -> Item {
+    return c10_number(lower::result_type({operand_of(a[0]), operand_of(a[1])}));
+  });
   table.add({"element_size", "itemsize"}, [](A a) -> Item { return byte_width(self(a).dtype()); });
   table.add({"nbytes"}, [](A a) -> Item { return product(self(a).shape()) * byte_width(self(a).dtype()); });
   table.add({"is_floating_point"}, [](A a) -> Item { return is_floating(self(a).dtype()); });
@@ -106,4 +108,4 @@ BuiltinTable tensor_builtins() {
   return table;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -8,7 +8,7 @@
 #include "interpret/control/flow.h"
 #include "interpret/control/pattern.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// What one side of a branch did, after it was undone.
 struct ControlFlow::Side {
@@ -150,4 +150,4 @@ Item ControlFlow::from_alternative(const Items& items, size_t position, size_t f
                  [&] { return from_alternative(items, position, first + 1, use); });
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -6,7 +6,7 @@
 #include "graph/builder.h"
 #include "interpret/interpret.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// What the user will be told so far, so that a run of a body that is thrown away adds nothing to it.
 class Checkpoint {
@@ -35,4 +35,4 @@ class Checkpoint {
   Diagnostics saved_diagnostics_;
 };
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

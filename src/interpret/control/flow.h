@@ -12,7 +12,7 @@
 #include "interpret/values/heap.h"
 #include "support/function_ref.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 class ControlFlow {
  public:
@@ -46,4 +46,4 @@ class ControlFlow {
 /// For a block that raised: the model need not raise there unless the block's checks hold, so the graph must stay out.
 void check_is_skipped(const Block& raised, const Condition& is_entered);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

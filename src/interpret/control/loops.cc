@@ -8,7 +8,7 @@
 #include "interpret/control/pattern.h"
 #include "support/temporarily.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 /// Says which aliases an iteration passes on in terms of cells that outlive it. The tensors and lists that share
@@ -176,4 +176,4 @@ void ControlFlow::repeat_while(std::optional<Dim> count, const Scalar& condition
   builder.emit(count ? to_value(*count) : Value(), condition.as(DType::kBool));
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -8,7 +8,7 @@
 #include "graph/ops.h"
 #include "interpret/values/tensor.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using Kind = Item::Kind;
@@ -264,4 +264,4 @@ Item instantiate(const Pattern& general, FunctionRef<Value(const ValueType&)> ne
   }
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

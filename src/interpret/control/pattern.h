@@ -8,11 +8,11 @@
 #include "interpret/values/heap.h"
 #include "support/function_ref.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 struct Block;
 }
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 inline constexpr Code kPathsDiffer{"paths-differ"};
 
@@ -52,4 +52,4 @@ void flatten_into(Values& values, const Pattern& general, const Pattern& actual,
 /// The reverse: the item that the next graph values stand for.
 Item instantiate(const Pattern& general, FunctionRef<Value(const ValueType&)> next);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -2,7 +2,7 @@
 #include "interpret/control/pattern.h"
 #include "interpret/values/tensor.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using Kind = Item::Kind;
@@ -103,4 +103,4 @@ Pattern snapshot(const Item& item, const Outside& outside) {
   return pattern.is_fixed || pattern.failure.is_none() ? pattern : snapshot(pattern.failure, outside);
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -6,7 +6,7 @@
 #include "interpret/values/saved.h"
 #include "interpret/values/tensor.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using Base = SchemaType::Base;
@@ -160,4 +160,4 @@ void upgrade(Call& call, int64_t version) {
   }
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -11,7 +11,7 @@
 #include "lower/facts.h"
 #include "program/schema.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// A call as the program spells it.
 struct Call {
@@ -30,7 +30,7 @@ struct BoundCall {
 
   /// The operator's name without `aten::`.
   std::string_view name() const;
-  const OperatorFacts& facts() const { return facts_of(schema->name); }
+  const lower::OperatorFacts& facts() const { return lower::facts_of(schema->name); }
   /// None if the schema has no such argument.
   const Item& operator[](std::string_view argument) const;
   void set(std::string_view argument, Item item);
@@ -43,4 +43,4 @@ BoundCall bind(const Call& call);
 /// Respells a call in a TorchScript archive of this version as today's ATen has it.
 void upgrade(Call& call, int64_t version);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -11,7 +11,7 @@
 #include "lower/dispatch.h"
 #include "lower/shape/splits.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 [[noreturn]] void throw_unsupported(const std::string& name) {
@@ -24,8 +24,8 @@ namespace {
       "run_decompositions()");
 }
 
-Operands operands_of(const BoundCall& call) {
-  Operands operands;
+lower::Operands operands_of(const BoundCall& call) {
+  lower::Operands operands;
   for (size_t i = 0; i < call.arguments.size(); ++i) {
     const Item& item = call.arguments[i];
     const SchemaArgument& declared = call.schema->arguments[i];
@@ -50,7 +50,7 @@ bool is_misrecorded(const Call& call) {
 }
 
 /// For int64 alone, PyTorch used to truncate the bounds and the step before it counted.
-void truncate_range(const Schema& schema, Operands& operands) {
+void truncate_range(const Schema& schema, lower::Operands& operands) {
   bool is_int64 = false;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].is_none()) continue;
@@ -62,7 +62,7 @@ void truncate_range(const Schema& schema, Operands& operands) {
   }
 }
 
-bool has_lowering(const Schema& schema) { return find_implementation(schema).has_value(); }
+bool has_lowering(const Schema& schema) { return lower::find_implementation(schema).has_value(); }
 
 }  // namespace
 
@@ -111,7 +111,7 @@ Item OperatorCaller::call_with_schema(const Call& call) {
   };
   address_storage(bound);
   size_t position = 0;
-  const Operand result = conform(lower(bound, call), call, position);
+  const lower::Operand result = conform(lower(bound, call), call, position);
   apply_training_effects(bound);
   if (changes_view(bound)) {
     rebind(self.tensor(), view_result(bound, result).value().tensor().view);
@@ -128,47 +128,47 @@ Item OperatorCaller::call_without_schema(const Call& call) {
   count(name, is_hooked(call.name, overload, false));
   OperatorCall hooked{call.name, overload, {call.keywords.begin(), call.keywords.end()}, {}, recorded_types(call)};
   for (const Item& argument : call.arguments) hooked.arguments.push_back(operand_of(argument));
-  const std::optional<Operand> result = hooks_->lower(hooked);
+  const std::optional<lower::Operand> result = hooks_->lower(hooked);
   if (!result) throw_unsupported(name);
   size_t position = 0;
   return item_of(conform(*result, call, position));
 }
 
-Operand OperatorCaller::lower(const BoundCall& bound, const Call& call) {
+lower::Operand OperatorCaller::lower(const BoundCall& bound, const Call& call) {
   const Schema& schema = *bound.schema;
-  const std::optional<Implementation> implementation = find_implementation(schema);
+  const std::optional<lower::Implementation> implementation = lower::find_implementation(schema);
   const std::vector<ValueType> recorded = recorded_types(call);
-  Operands operands = operands_of(bound);
+  lower::Operands operands = operands_of(bound);
   if (autocast_dtype) autocast(bound, *autocast_dtype, call.recorded.empty() ? nullptr : call.recorded[0], operands);
   if (is_hooked(schema.name, schema.overload, implementation.has_value())) {
     OperatorCall hooked{schema.name, schema.overload, {}, operands, recorded, implementation.has_value()};
     for (const SchemaArgument& argument : schema.arguments) hooked.argument_names.push_back(argument.name);
-    if (std::optional<Operand> result = hooks_->lower(hooked)) return *result;
+    if (std::optional<lower::Operand> result = hooks_->lower(hooked)) return *result;
   }
   if (!implementation) throw_unsupported(schema.full_name());
   if (truncates_ranges && schema.name == "aten::arange") truncate_range(schema, operands);
-  const Operand result = dispatch(schema, *implementation, operands, recorded);
+  const lower::Operand result = dispatch(schema, *implementation, operands, recorded);
   const bool is_written =
-      result.kind() == Operand::Kind::kValue && !schema.results.empty() && schema.results[0].is_written;
+      result.kind() == lower::Operand::Kind::kValue && !schema.results.empty() && schema.results[0].is_written;
   if (!is_written) return result;
   const Item& target = schema.arguments.back().is_out() ? bound.arguments.back() : bound.arguments.front();
   return cast(result.value(), target.tensor().dtype());
 }
 
-Operand OperatorCaller::conform(const Operand& result, const Call& call, size_t& position) {
+lower::Operand OperatorCaller::conform(const lower::Operand& result, const Call& call, size_t& position) {
   if (position >= call.recorded.size()) return result;
-  const bool is_sequence = result.kind() == Operand::Kind::kValue && result.value().is_sequence();
-  if (is_sequence || result.kind() == Operand::Kind::kList) {
-    Operands parts = is_sequence ? Operands() : result.items();
+  const bool is_sequence = result.kind() == lower::Operand::Kind::kValue && result.value().is_sequence();
+  if (is_sequence || result.kind() == lower::Operand::Kind::kList) {
+    lower::Operands parts = is_sequence ? lower::Operands() : result.items();
     for (size_t i = 0; is_sequence && position + i < call.recorded.size(); ++i)
-      parts.push_back(sequence_item(result.value(), i));
-    for (Operand& part : parts) part = conform(part, call, position);
+      parts.push_back(lower::sequence_item(result.value(), i));
+    for (lower::Operand& part : parts) part = conform(part, call, position);
     return parts;
   }
   const RecordedType* recorded = call.recorded[position++];
   if (recorded == nullptr) return result;
-  if (result.kind() == Operand::Kind::kScalar) return sizes.conform(result.scalar(), *recorded);
-  return result.kind() == Operand::Kind::kValue ? sizes.conform(result.value(), *recorded) : result;
+  if (result.kind() == lower::Operand::Kind::kScalar) return sizes.conform(result.scalar(), *recorded);
+  return result.kind() == lower::Operand::Kind::kValue ? sizes.conform(result.value(), *recorded) : result;
 }
 
 bool OperatorCaller::is_hooked(const std::string& name, const std::string& overload, bool has_lowering) const {
@@ -189,4 +189,4 @@ std::vector<ValueType> OperatorCaller::recorded_types(const Call& call) const {
   return has_any ? types : std::vector<ValueType>();
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

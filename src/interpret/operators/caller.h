@@ -8,7 +8,7 @@
 #include "interpret/operators/binding.h"
 #include "interpret/operators/recorded.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// Carries out calls of operators: built-in ones on numbers and containers, and those that have lowerings.
 class OperatorCaller {
@@ -29,8 +29,8 @@ class OperatorCaller {
  private:
   Item call_with_schema(const Call& call);
   Item call_without_schema(const Call& call);
-  Operand lower(const BoundCall& bound, const Call& call);
-  Operand conform(const Operand& result, const Call& call, size_t& position);
+  lower::Operand lower(const BoundCall& bound, const Call& call);
+  lower::Operand conform(const lower::Operand& result, const Call& call, size_t& position);
   bool is_hooked(const std::string& name, const std::string& overload, bool has_lowering) const;
   std::vector<ValueType> recorded_types(const Call& call) const;
 
@@ -39,4 +39,4 @@ class OperatorCaller {
   bool is_misrecorded_ = false;
 };
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -4,7 +4,7 @@
 #include "interpret/operators/results.h"
 #include "interpret/values/containers.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 bool keeps_layout(const BoundCall& call) {
@@ -18,8 +18,8 @@ std::optional<Ints> inferred_order(const BoundCall& call, const Shape& shape) {
   if (const Item& format = call["memory_format"]; !format.is_none()) {
     if (auto order = format_order(format.number().to_dim().value(), std::ssize(shape))) return order;
   }
-  if (call.facts().layout == ResultLayout::kOwn) return std::nullopt;
-  if (shape.size() < 2 || call.facts().layout == ResultLayout::kContiguous) return contiguous;
+  if (call.facts().layout == lower::ResultLayout::kOwn) return std::nullopt;
+  if (shape.size() < 2 || call.facts().layout == lower::ResultLayout::kContiguous) return contiguous;
   std::vector<Tensor*> inputs;
   for (const Item& argument : call.arguments) collect_tensors(argument, inputs);
   const auto is_plain = [](const Tensor* input) { return is_contiguous(input->shape(), input->view->strides); };
@@ -34,25 +34,25 @@ class ItemMaker {
   ItemMaker(const BoundCall* call, const std::vector<const RecordedType*>& recorded)
       : call_(call), recorded_(recorded) {}
 
-  Item make(const Operand& result, bool is_tuple) {
-    if (result.kind() == Operand::Kind::kList) {
+  Item make(const lower::Operand& result, bool is_tuple) {
+    if (result.kind() == lower::Operand::Kind::kList) {
       Items items;
-      for (const Operand& part : result.items()) items.push_back(make(part, false));
+      for (const lower::Operand& part : result.items()) items.push_back(make(part, false));
       return is_tuple ? Item::tuple(std::move(items)) : new_list(std::move(items));
     }
     const RecordedType* recorded = next_ < recorded_.size() ? recorded_[next_] : nullptr;
     ++next_;
     switch (result.kind()) {
-      case Operand::Kind::kScalar:
+      case lower::Operand::Kind::kScalar:
         return result.scalar();
-      case Operand::Kind::kString:
+      case lower::Operand::Kind::kString:
         return Item::string(std::string(result.string()));
-      case Operand::Kind::kQuantized: {
+      case lower::Operand::Kind::kQuantized: {
         Tensor* tensor = new_tensor(result.quantized().integers, std::nullopt);
         tensor->quantization = result.quantized();
         return tensor;
       }
-      case Operand::Kind::kValue:
+      case lower::Operand::Kind::kValue:
         return result.value().is_sequence() ? new_sequence_list(result.value(), false, {})
                                             : tensor(result.value(), recorded);
       default:
@@ -75,7 +75,8 @@ class ItemMaker {
 
 }  // namespace
 
-Item fresh_result(const BoundCall& call, const Operand& result, const std::vector<const RecordedType*>& recorded) {
+Item fresh_result(const BoundCall& call, const lower::Operand& result,
+                  const std::vector<const RecordedType*>& recorded) {
   const std::vector<SchemaArgument>& declared = call.schema->results;
   ItemMaker maker(&call, recorded);
   if (declared.size() < 2) return maker.make(result, declared.empty() || !declared.front().type.is_list);
@@ -93,6 +94,6 @@ Item fresh_result(const BoundCall& call, const Operand& result, const std::vecto
   return Item::tuple(std::move(items));
 }
 
-Item item_of(const Operand& result) { return ItemMaker(nullptr, {}).make(result, true); }
+Item item_of(const lower::Operand& result) { return ItemMaker(nullptr, {}).make(result, true); }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -4,16 +4,16 @@
 #include "interpret/values/tensor.h"
 #include "lower/lowering.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
-Operand with_floats_as(const Operand& operand, DType dtype) {
-  if (operand.kind() == Operand::Kind::kList) {
-    Operands items;
-    for (const Operand& item : operand.items()) items.push_back(with_floats_as(item, dtype));
+lower::Operand with_floats_as(const lower::Operand& operand, DType dtype) {
+  if (operand.kind() == lower::Operand::Kind::kList) {
+    lower::Operands items;
+    for (const lower::Operand& item : operand.items()) items.push_back(with_floats_as(item, dtype));
     return items;
   }
-  if (operand.kind() != Operand::Kind::kValue) return operand;
+  if (operand.kind() != lower::Operand::Kind::kValue) return operand;
   const Value value = operand.value();
   const bool is_eligible = is_floating(value.dtype()) && value.dtype() != DType::kFloat64 && !value.is_sequence();
   return is_eligible ? cast(value, dtype) : value;
@@ -41,13 +41,13 @@ void update_running_statistics(const BoundCall& call, bool is_per_instance) {
 
 }  // namespace
 
-void autocast(const BoundCall& call, DType low, const RecordedType* recorded, Operands& arguments) {
+void autocast(const BoundCall& call, DType low, const RecordedType* recorded, lower::Operands& arguments) {
   // Devices differ in which operators they cast, and the recorded dtype shows what this one did.
   const bool is_wide = recorded != nullptr && recorded->dtype == DType::kFloat32;
   const bool is_low = !is_wide && call.facts().follows_autocast;
   if (!is_low && !is_wide) return;
   if (!call["dtype"].is_none() || (!arguments.empty() && call.schema->arguments.front().is_aliased)) return;
-  for (Operand& argument : arguments) argument = with_floats_as(argument, is_low ? low : DType::kFloat32);
+  for (lower::Operand& argument : arguments) argument = with_floats_as(argument, is_low ? low : DType::kFloat32);
 }
 
 void apply_training_effects(const BoundCall& call) {
@@ -63,4 +63,4 @@ void apply_training_effects(const BoundCall& call) {
   if (has_statistics && !call.name().ends_with("_functional")) update_running_statistics(call, is_per_instance);
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -5,14 +5,14 @@
 #include "interpret/operators/binding.h"
 #include "lower/operand.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 inline constexpr Code kTrainingMode{"training-mode"};
 
 /// Casts the arguments as autocast to `low` does. `recorded` is the first result's type, if known.
-void autocast(const BoundCall& call, DType low, const RecordedType* recorded, Operands& arguments);
+void autocast(const BoundCall& call, DType low, const RecordedType* recorded, lower::Operands& arguments);
 
 /// Warns of an operator in training mode, and makes the changes that it makes beside its results.
 void apply_training_effects(const BoundCall& call);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -4,7 +4,7 @@
 #include "interpret/values/tensor.h"
 #include "lower/dispatch.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 constexpr std::string_view kAlignmentCheck = "aten::_nested_tensor_from_mask_left_aligned";
@@ -24,7 +24,7 @@ Item nested_tensor(Value padded, Value attended, Value kept) {
 Item pack(const BoundCall& call) {
   const Value mask = read(call["mask"].tensor()).value();
   const Value has_gap = ~slice(mask, 1, 0, -1) & slice(mask, 1, 1, INT64_MAX);
-  return nested_tensor(read(call["t"].tensor()).value(), mask, mask | pt2onnx::call("any", {has_gap}).value());
+  return nested_tensor(read(call["t"].tensor()).value(), mask, mask | lower::call("any", {has_gap}).value());
 }
 
 Item unpack_to_padded(const BoundCall& call) {
@@ -37,9 +37,9 @@ Item unpack_to_padded(const BoundCall& call) {
 Item encode(const BoundCall& call, const Tensor& nested) {
   constexpr int64_t kKeyPaddingMask = 1;
   const Schema& schema = *call.schema;
-  const std::optional<Implementation> implementation = find_implementation(schema);
+  const std::optional<lower::Implementation> implementation = lower::find_implementation(schema);
   ensure(implementation.has_value(), "{} has no lowering", schema.name);
-  Operands operands;
+  lower::Operands operands;
   for (const Item& argument : call.arguments) operands.push_back(operand_of(argument));
   operands[schema.index_of("mask").value()] = ~nested.attended;
   operands[schema.index_of("mask_type").value()] = kKeyPaddingMask;
@@ -59,4 +59,4 @@ std::optional<Item> call_on_nested(const BoundCall& call) {
   return std::nullopt;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

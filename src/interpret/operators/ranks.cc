@@ -8,7 +8,7 @@
 #include "interpret/values/tensor.h"
 #include "lower/lowering.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 bool is_doubted(const Item& item) { return item.is(Item::Kind::kTensor) && item.tensor().rank_doubt != nullptr; }
@@ -61,4 +61,4 @@ const Doubt* squeeze_doubt(const BoundCall& call, const Shape& argument, const I
   return heap().keep(Doubt{[has_no_ones] { return has_no_ones; }, *Builder::current().location()});
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -8,7 +8,7 @@
 #include "interpret/values/tensor.h"
 #include "tensor/dim_expr.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using SizeKind = SizeExpr::Kind;
@@ -138,4 +138,4 @@ std::optional<Ints> recorded_order(const RecordedType& recorded) {
   return order;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -7,7 +7,7 @@
 #include "interpret/values/item.h"
 #include "tensor/substitution.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// Relates what torch.export recorded to our own types, and holds ours against it.
 class RecordedSizes {
@@ -36,4 +36,4 @@ class RecordedSizes {
 /// The order of a tensor's axes in memory, if its strides were recorded.
 std::optional<Ints> recorded_order(const RecordedType& recorded);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -5,13 +5,13 @@
 #include "interpret/values/containers.h"
 #include "lower/lowering.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using StepKind = Step::Kind;
 
 /// Takes the call, its first argument, and what the lowering gave.
-using Rule = std::optional<Item> (*)(const BoundCall& call, Tensor& self, const Operand& result);
+using Rule = std::optional<Item> (*)(const BoundCall& call, Tensor& self, const lower::Operand& result);
 using Result = std::optional<Item>;
 
 template <typename T>
@@ -19,18 +19,18 @@ T argument(const BoundCall& call, size_t position) {
   return unpacked<T>(operand_of(call.arguments[position]));
 }
 
-Item stepped(Tensor& self, Step step, const Operand& result) {
+Item stepped(Tensor& self, Step step, const lower::Operand& result) {
   return tensor_of(derive_view(self.view, std::move(step), result.value()));
 }
 
 /// Results that may or may not share memory with these tensors.
-Item perhaps_views(const std::vector<Cell*>& sources, const Operand& result) {
-  if (result.kind() == Operand::Kind::kList) {
+Item perhaps_views(const std::vector<Cell*>& sources, const lower::Operand& result) {
+  if (result.kind() == lower::Operand::Kind::kList) {
     Items items;
-    for (const Operand& part : result.items()) items.push_back(perhaps_views(sources, part));
+    for (const lower::Operand& part : result.items()) items.push_back(perhaps_views(sources, part));
     return new_list(std::move(items));
   }
-  if (result.kind() == Operand::Kind::kQuantized) {
+  if (result.kind() == lower::Operand::Kind::kQuantized) {
     Tensor* tensor = new_tensor(result.quantized().integers, std::nullopt, sources);
     tensor->quantization = result.quantized();
     return tensor;
@@ -39,7 +39,7 @@ Item perhaps_views(const std::vector<Cell*>& sources, const Operand& result) {
   return new_tensor(result.value(), std::nullopt, sources);
 }
 
-Result perhaps_view(const BoundCall& /*call*/, Tensor& self, const Operand& result) {
+Result perhaps_view(const BoundCall& /*call*/, Tensor& self, const lower::Operand& result) {
   return perhaps_views({&self.storage()}, result);
 }
 
@@ -68,27 +68,27 @@ Item copied(Tensor& self, Value value, const Ints& order, bool is_reshape = fals
   return copy;
 }
 
-Result alias(const BoundCall& /*call*/, Tensor& self, const Operand& /*result*/) { return tensor_of(self.view); }
+Result alias(const BoundCall& /*call*/, Tensor& self, const lower::Operand& /*result*/) { return tensor_of(self.view); }
 
-Result itself(const BoundCall& call, Tensor& self, const Operand& result) {
+Result itself(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   return self.is_traced_number ? alias(call, self, result) : Item(&self);
 }
 
-Result conjugate(const BoundCall& call, Tensor& self, const Operand& result) {
+Result conjugate(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   return (is_complex(self.dtype()) ? perhaps_view : itself)(call, self, result);
 }
 
-Result dropout(const BoundCall& call, Tensor& self, const Operand& result) {
+Result dropout(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   return call.is_set("train") && call.is_set("p") ? std::nullopt : itself(call, self, result);
 }
 
-Result contiguous(const BoundCall& call, Tensor& self, const Operand& result) {
+Result contiguous(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   const std::optional<Ints> order = format_order(argument<int64_t>(call, 1), self.rank());
   if (!order || is_dense_in(self.shape(), self.view->strides, *order)) return itself(call, self, result);
   return copied(self, result.value(), *order);
 }
 
-Result converted(const BoundCall& call, Tensor& self, const Operand& result) {
+Result converted(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   if (call.is_set("copy") || result.value().dtype() != self.dtype()) return std::nullopt;
   const Item& format = call["memory_format"];
   const auto order = format.is_none() ? std::nullopt : format_order(format.number().to_dim().value(), self.rank());
@@ -97,11 +97,11 @@ Result converted(const BoundCall& call, Tensor& self, const Operand& result) {
   return is_other_format ? copied(self, result.value(), *order) : perhaps_view(call, self, result);
 }
 
-Result viewed(const BoundCall& call, Tensor& self, const Operand& result) {
+Result viewed(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   return result.value().dtype() == self.dtype() ? stepped(self, {}, result) : perhaps_view(call, self, result);
 }
 
-Result reshaped(const BoundCall& call, Tensor& self, const Operand& result) {
+Result reshaped(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   const Shape& shape = result.value().shape();
   const Strides& strides = self.view->strides;
   const bool is_view =
@@ -110,7 +110,7 @@ Result reshaped(const BoundCall& call, Tensor& self, const Operand& result) {
   return strides ? copied(self, result.value(), iota(0, std::ssize(shape)), true) : perhaps_view(call, self, result);
 }
 
-Result raveled(const BoundCall& call, Tensor& self, const Operand& result) {
+Result raveled(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   return is_contiguous(self.shape(), self.view->strides) ? viewed(call, self, result)
                                                          : copied(self, result.value(), {0});
 }
@@ -138,36 +138,36 @@ Ints permutation_of(const BoundCall& call, int64_t rank) {
   return order;
 }
 
-Result permuted(const BoundCall& call, Tensor& self, const Operand& result) {
+Result permuted(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   if (self.rank() < 2) return alias(call, self, result);
   return stepped(self, {StepKind::kPermute, {permutation_of(call, self.rank())}}, result);
 }
 
-Result adjoint(const BoundCall& call, Tensor& self, const Operand& result) {
+Result adjoint(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   return (is_complex(self.dtype()) ? perhaps_view : permuted)(call, self, result);
 }
 
 /// The step has the operator's own arguments.
 template <StepKind kKind>
-Result same_step(const BoundCall& call, Tensor& self, const Operand& result) {
+Result same_step(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   Step step{kKind};
   for (size_t i = 1; i < call.arguments.size(); ++i) step.arguments.push_back(operand_of(call.arguments[i]));
   return stepped(self, std::move(step), result);
 }
 
-Result narrowed(const BoundCall& call, Tensor& self, const Operand& result) {
+Result narrowed(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   const auto axis = argument<int64_t>(call, 1);
   const Dim start = from_front(argument<Dim>(call, 2), self.shape()[wrap_axis(axis, self.rank())]);
   return stepped(self, {StepKind::kSlice, {axis, start, start + argument<Dim>(call, 3), 1}}, result);
 }
 
-Result expanded(const BoundCall& call, Tensor& self, const Operand& result) {
+Result expanded(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   const Shape& shape = result.value().shape();
   if (product(shape) == product(self.shape())) return viewed(call, self, result);
   return stepped(self, {StepKind::kExpand, {shape}}, result);
 }
 
-Result complex_part(const BoundCall& call, Tensor& self, const Operand& result) {
+Result complex_part(const BoundCall& call, Tensor& self, const lower::Operand& result) {
   if (!is_complex(self.dtype())) return itself(call, self, result);
   const Step part{StepKind::kSelect, {-1, call.name() == "imag" ? 1 : 0}};
   return tensor_of(derive_view(derive_view(self.view, {StepKind::kViewAsReal}), part, result.value()));
@@ -191,12 +191,12 @@ Result sequence_of_pieces(const BoundCall& call, Tensor& self, Value sequence) {
   return new_sequence_list(sequence, false, {&self.storage()}, heap().keep(pieces));
 }
 
-Result pieces(const BoundCall& call, Tensor& self, const Operand& result) {
-  if (result.kind() != Operand::Kind::kList) return sequence_of_pieces(call, self, result.value());
+Result pieces(const BoundCall& call, Tensor& self, const lower::Operand& result) {
+  if (result.kind() != lower::Operand::Kind::kList) return sequence_of_pieces(call, self, result.value());
   const int64_t axis = split_axis(call, self.rank());
   Items items;
   Dim start = 0;
-  for (const Operand& piece : result.items()) {
+  for (const lower::Operand& piece : result.items()) {
     const bool drops_axis = piece.value().rank() < self.rank();
     const Dim end = start + (drops_axis ? 1 : piece.value().size(axis));
     items.push_back(stepped(
@@ -208,54 +208,54 @@ Result pieces(const BoundCall& call, Tensor& self, const Operand& result) {
   return known_lt(self.shape()[axis], start) ? perhaps_view(call, self, result) : new_list(std::move(items));
 }
 
-Rule rule_for(Viewing viewing) {
+Rule rule_for(lower::Viewing viewing) {
   switch (viewing) {
-    case Viewing::kNone:
-    case Viewing::kPerhaps:
+    case lower::Viewing::kNone:
+    case lower::Viewing::kPerhaps:
       return perhaps_view;
-    case Viewing::kAlias:
+    case lower::Viewing::kAlias:
       return alias;
-    case Viewing::kItself:
+    case lower::Viewing::kItself:
       return itself;
-    case Viewing::kConjugate:
+    case lower::Viewing::kConjugate:
       return conjugate;
-    case Viewing::kDropout:
+    case lower::Viewing::kDropout:
       return dropout;
-    case Viewing::kContiguous:
+    case lower::Viewing::kContiguous:
       return contiguous;
-    case Viewing::kConverted:
+    case lower::Viewing::kConverted:
       return converted;
-    case Viewing::kRegrouped:
+    case lower::Viewing::kRegrouped:
       return viewed;
-    case Viewing::kReshaped:
+    case lower::Viewing::kReshaped:
       return reshaped;
-    case Viewing::kRaveled:
+    case lower::Viewing::kRaveled:
       return raveled;
-    case Viewing::kPermuted:
+    case lower::Viewing::kPermuted:
       return permuted;
-    case Viewing::kAdjoint:
+    case lower::Viewing::kAdjoint:
       return adjoint;
-    case Viewing::kSlice:
+    case lower::Viewing::kSlice:
       return same_step<StepKind::kSlice>;
-    case Viewing::kSelect:
+    case lower::Viewing::kSelect:
       return same_step<StepKind::kSelect>;
-    case Viewing::kDiagonal:
+    case lower::Viewing::kDiagonal:
       return same_step<StepKind::kDiagonal>;
-    case Viewing::kUnfold:
+    case lower::Viewing::kUnfold:
       return same_step<StepKind::kUnfold>;
-    case Viewing::kAsStrided:
+    case lower::Viewing::kAsStrided:
       return same_step<StepKind::kAsStrided>;
-    case Viewing::kViewAsReal:
+    case lower::Viewing::kViewAsReal:
       return same_step<StepKind::kViewAsReal>;
-    case Viewing::kViewAsComplex:
+    case lower::Viewing::kViewAsComplex:
       return same_step<StepKind::kViewAsComplex>;
-    case Viewing::kNarrowed:
+    case lower::Viewing::kNarrowed:
       return narrowed;
-    case Viewing::kExpanded:
+    case lower::Viewing::kExpanded:
       return expanded;
-    case Viewing::kComplexPart:
+    case lower::Viewing::kComplexPart:
       return complex_part;
-    case Viewing::kPieces:
+    case lower::Viewing::kPieces:
       return pieces;
   }
   return perhaps_view;
@@ -269,11 +269,11 @@ const Item* viewed_list(const BoundCall& call) {
   return passes_on && !call["tensors"].is_none() ? &call["tensors"] : nullptr;
 }
 
-std::optional<Item> views_of_list(const Item& list, const Operand& result) {
+std::optional<Item> views_of_list(const Item& list, const lower::Operand& result) {
   std::vector<Tensor*> inputs;
   collect_tensors(list, inputs);
   if (inputs.empty()) return std::nullopt;
-  if (result.kind() != Operand::Kind::kList) return perhaps_views({&inputs.front()->storage()}, result);
+  if (result.kind() != lower::Operand::Kind::kList) return perhaps_views({&inputs.front()->storage()}, result);
   Items items;
   for (size_t i = 0; i < inputs.size(); ++i)
     items.push_back(perhaps_views({&inputs[i]->storage()}, result.items().at(i)));
@@ -288,19 +288,20 @@ std::string_view plain_name(const BoundCall& call) {
 
 bool changes_view(const BoundCall& call) {
   if (!call.name().ends_with('_')) return false;
-  const Viewing viewing = call.facts().viewing;
-  return viewing != Viewing::kNone && viewing != Viewing::kDropout && viewing != Viewing::kConjugate;
+  const lower::Viewing viewing = call.facts().viewing;
+  return viewing != lower::Viewing::kNone && viewing != lower::Viewing::kDropout &&
+         viewing != lower::Viewing::kConjugate;
 }
 
-std::optional<Item> view_result(const BoundCall& call, const Operand& result) {
+std::optional<Item> view_result(const BoundCall& call, const lower::Operand& result) {
   if (const Item* list = viewed_list(call)) return views_of_list(*list, result);
   if (call.arguments.empty() || !call.arguments.front().is(Item::Kind::kTensor)) return std::nullopt;
   Tensor& self = call.arguments.front().tensor();
-  const Viewing viewing = call.facts().viewing;
+  const lower::Viewing viewing = call.facts().viewing;
   const bool is_declared = call.schema->arguments.front().is_aliased && !call.schema->results.empty() &&
                            call.schema->results.front().is_aliased;
-  if (viewing == Viewing::kNone && !is_declared) return std::nullopt;
-  return rule_for(self.quantization ? Viewing::kPerhaps : viewing)(call, self, result);
+  if (viewing == lower::Viewing::kNone && !is_declared) return std::nullopt;
+  return rule_for(self.quantization ? lower::Viewing::kPerhaps : viewing)(call, self, result);
 }
 
 void address_storage(BoundCall& call) {
@@ -316,4 +317,4 @@ void address_storage(BoundCall& call) {
   }
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -2,7 +2,7 @@
 #include "interpret/values/containers.h"
 #include "lower/lowering.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 /// PyTorch keeps the storage of a tensor that it resizes, so other views of it see something that we cannot tell.
@@ -14,8 +14,8 @@ void resize(Tensor& target, Value value) {
                                  .help("use the operator's result instead of its `out` argument")));
 }
 
-void store(Tensor& target, const Operand& result, bool may_resize) {
-  if (result.kind() == Operand::Kind::kQuantized) {
+void store(Tensor& target, const lower::Operand& result, bool may_resize) {
+  if (result.kind() == lower::Operand::Kind::kQuantized) {
     if (heap().predates_trial(target.born)) refuse("a quantized tensor is changed in place in a branch or a loop");
     write(target.view, result.quantized().integers);
     target.quantization = result.quantized();
@@ -29,7 +29,7 @@ void store(Tensor& target, const Operand& result, bool may_resize) {
   write(target.view, value);
 }
 
-void store(const Item& target, const Operand& result, bool may_resize) {
+void store(const Item& target, const lower::Operand& result, bool may_resize) {
   if (target.is(Item::Kind::kTensor)) return store(target.tensor(), result, may_resize);
   const Items targets = items_of(target);
   require(targets.size() == result.items().size(), "the operator is given the wrong number of tensors to write to");
@@ -38,7 +38,7 @@ void store(const Item& target, const Operand& result, bool may_resize) {
 
 }  // namespace
 
-std::optional<Item> store_result(const BoundCall& call, const Operand& result) {
+std::optional<Item> store_result(const BoundCall& call, const lower::Operand& result) {
   const std::vector<SchemaArgument>& declared = call.schema->arguments;
   Items targets;
   for (size_t i = 0; i < declared.size(); ++i) {
@@ -55,4 +55,4 @@ std::optional<Item> store_result(const BoundCall& call, const Operand& result) {
   return Item::tuple(std::move(targets));
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

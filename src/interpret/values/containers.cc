@@ -4,7 +4,7 @@
 #include "interpret/values/tensor.h"
 #include "lower/shape/splits.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 using Kind = Item::Kind;
 
@@ -65,7 +65,7 @@ Item item_at(const Item& sequence, Dim position) {
     const Dim start = from_front(position, pieces->count) * *pieces->size;
     return tensor_of(derive_view(pieces->whole, {Step::Kind::kSlice, {pieces->axis, start, start + *pieces->size, 1}}));
   }
-  const Value value = sequence_item(sequence.cell().item.value(), position);
+  const Value value = lower::sequence_item(sequence.cell().item.value(), position);
   if (sequence.holds_numbers()) return Scalar::item(value);
   return new_tensor(value, std::nullopt, {&sequence.cell()});
 }
@@ -81,7 +81,7 @@ Scalar truth_of(const Item& item) {
   return Scalar::item(number.as(DType::kBool));
 }
 
-Operand operand_of(const Item& item) {
+lower::Operand operand_of(const Item& item) {
   switch (item.kind()) {
     case Kind::kNone:
       return {};
@@ -93,7 +93,7 @@ Operand operand_of(const Item& item) {
     case Kind::kTuple: {
       if (const Item* sequence = sequence_in(item)) return sequence->cell().item.value();
       const Nested nested;
-      Operands operands;
+      lower::Operands operands;
       for (const Item& part : items_of(item)) operands.push_back(operand_of(part));
       return operands;
     }
@@ -111,4 +111,4 @@ void collect_tensors(const Item& item, std::vector<Tensor*>& tensors) {
   }
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -7,7 +7,7 @@
 #include "interpret/values/heap.h"
 #include "lower/operand.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 struct View;
 
@@ -40,8 +40,8 @@ Item item_at(const Item& sequence, Dim position);
 Scalar number_of(const Item& item);
 /// Python's `bool(item)`.
 Scalar truth_of(const Item& item);
-Operand operand_of(const Item& item);
+lower::Operand operand_of(const Item& item);
 /// Adds the tensors in an item, which may be nested in lists and tuples.
 void collect_tensors(const Item& item, std::vector<Tensor*>& tensors);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -4,7 +4,7 @@
 #include "graph/checks/checks.h"
 #include "interpret/values/tensor.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 void Doubt::settle() const {
   const LocationScope scope(location);
@@ -18,4 +18,4 @@ void settle_rank(const Item& item) {
   for (const Item& part : item.items()) settle_rank(part);
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -7,7 +7,7 @@
 #include "graph/checks/condition.h"
 #include "interpret/values/item.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 struct Doubt {
   std::function<Condition()> condition;
@@ -20,4 +20,4 @@ struct Doubt {
 /// Checks the rank of a tensor that `squeeze` left with an axis that PyTorch drops at size 1.
 void settle_rank(const Item& item);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -5,7 +5,7 @@
 
 #include "graph/builder.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 thread_local Heap* current_heap = nullptr;
@@ -121,4 +121,4 @@ Nested::Nested() {
 
 Nested::~Nested() { --heap().depth_; }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -14,7 +14,7 @@
 #include "interpret/values/item.h"
 #include "interpret/values/limits.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 inline constexpr Code kUnknownAliasing{"unknown-aliasing"};
 
@@ -112,4 +112,4 @@ class Nested {
   Nested& operator=(const Nested&) = delete;
 };
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -5,7 +5,7 @@
 
 #include "interpret/values/heap.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 bool is_same_number(const Scalar& a, const Scalar& b) {
@@ -169,4 +169,4 @@ std::string_view describe_kind(const Item& item) {
   }
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -8,7 +8,7 @@
 #include "graph/scalar.h"
 #include "program/program.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 struct Cell;
 struct Object;
@@ -116,4 +116,4 @@ class Item {
 /// What kind of thing it is, for messages: "a tensor".
 std::string_view describe_kind(const Item& item);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -8,7 +8,7 @@
 
 #include "support/error.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 struct Limit {
   std::string_view what;
@@ -36,4 +36,4 @@ inline constexpr int64_t kStepsOfTrial = 50;
 inline constexpr Limit kNesting{"nested calls, blocks, expressions and containers", 400};
 inline constexpr Limit kContainerLength{"items in a list or characters in a string", 1 << 18};
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -4,7 +4,7 @@
 #include "graph/builder.h"
 #include "interpret/values/containers.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 Constant constant_of(const SavedTensor& saved) {
@@ -22,7 +22,7 @@ const View* saved_storage(Value contents, Shape strides) {
 
 }  // namespace
 
-Quantized quantization_of(const Data& data, DType integers) {
+lower::Quantized quantization_of(const Data& data, DType integers) {
   const auto parameter = [&](size_t position, DType dtype) {
     if (position >= data.items.size()) throw Error(kBadFile, "the file is damaged: a quantized tensor has no scale");
     const Data& given = *data.items[position];
@@ -33,7 +33,8 @@ Quantized quantization_of(const Data& data, DType integers) {
   // Quantized embeddings have fractional zero points.
   const bool is_fractional =
       data.items.size() > 1 && data.items[1]->tensor && is_floating(data.items[1]->tensor->dtype);
-  Quantized quantization{{}, parameter(0, DType::kFloat32), parameter(1, is_fractional ? DType::kFloat32 : integers)};
+  lower::Quantized quantization{
+      {}, parameter(0, DType::kFloat32), parameter(1, is_fractional ? DType::kFloat32 : integers)};
   if (data.items.size() > 2) quantization.axis = data.items[2]->integer;
   return quantization;
 }
@@ -99,4 +100,4 @@ const View* SavedTensors::view_of(const SavedTensor& saved, const std::string& n
   return view;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -8,13 +8,13 @@
 
 #include "interpret/values/tensor.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// The item for data that holds only numbers, strings, lists and tuples.
 Item plain_item(const Data& data);
 
 /// The scale and zero point of a saved quantized tensor.
-Quantized quantization_of(const Data& data, DType integers);
+lower::Quantized quantization_of(const Data& data, DType integers);
 
 /// Makes tensors of saved ones. Those that shared memory when they were saved share a storage.
 class SavedTensors {
@@ -38,4 +38,4 @@ class SavedTensors {
   std::map<std::pair<const Storage*, DType>, Shared> storages_;
 };
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

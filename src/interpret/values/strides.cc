@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 /// Axes that follow each other in memory, taken as one.
@@ -160,4 +160,4 @@ Condition copies_into_shape(const Shape& shape, const Shape& strides, const Shap
   return copies;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -7,7 +7,7 @@
 #include "graph/checks/condition.h"
 #include "tensor/dim.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// A position that may count from the end, as in Python, counted from the front.
 Dim from_front(Dim position, Dim length);
@@ -36,4 +36,4 @@ bool only_splits_axes(const Shape& shape, const Shape& new_shape);
 Condition copies_into_order(const Shape& shape, const Shape& strides, const Ints& order);
 Condition copies_into_shape(const Shape& shape, const Shape& strides, const Shape& new_shape);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

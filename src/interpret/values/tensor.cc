@@ -6,7 +6,7 @@
 #include "graph/builder.h"
 #include "lower/lowering.h"
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 namespace {
 
 using StepKind = Step::Kind;
@@ -18,7 +18,7 @@ int64_t axis_argument(const Step& step, size_t position, const Shape& shape) {
 Value apply_step(const Step& step, Value x) {
   static constexpr std::array kOperators = {"reshape",         "permute", "slice.Tensor", "select.int", "view_as_real",
                                             "view_as_complex", "expand",  "diagonal",     "unfold",     "as_strided"};
-  Operands arguments{x};
+  lower::Operands arguments{x};
   arguments.insert(arguments.end(), step.arguments.begin(), step.arguments.end());
   return call(kOperators.at(static_cast<size_t>(step.kind)), std::move(arguments)).value();
 }
@@ -36,7 +36,7 @@ Value undo_step(const View& view, Value value) {
     case StepKind::kViewAsComplex:
       return view_as_real(value);
     default: {
-      Operands arguments{read(view.parent), value};
+      lower::Operands arguments{read(view.parent), value};
       arguments.insert(arguments.end(), step.arguments.begin(), step.arguments.end());
       return call(step.kind == StepKind::kSlice ? "slice_scatter" : "select_scatter", std::move(arguments)).value();
     }
@@ -192,9 +192,9 @@ Value read(const View* view) {
   return value;
 }
 
-Operand read(const Tensor& tensor) {
+lower::Operand read(const Tensor& tensor) {
   if (!tensor.quantization) return read(tensor.view);
-  Quantized quantized = *tensor.quantization;
+  lower::Quantized quantized = *tensor.quantization;
   quantized.integers = read(tensor.view);
   return quantized;
 }
@@ -227,4 +227,4 @@ void rebind(Tensor& tensor, const View* view) {
   tensor.view = view;
 }
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -9,11 +9,11 @@
 #include "interpret/values/strides.h"
 #include "lower/operand.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline graph {
 struct Block;
 }
 
-namespace pt2onnx::interpreter {
+namespace pt2onnx::interpret {
 
 /// How a view selects from its parent. The arguments are those of the ATen operator of the same name.
 struct Step {
@@ -32,7 +32,7 @@ struct Step {
   };
 
   Kind kind = Kind::kReshape;
-  Operands arguments = {};
+  lower::Operands arguments = {};
 };
 
 struct View {
@@ -53,9 +53,9 @@ struct View {
 struct Tensor {
   const View* view = nullptr;  // Only operators such as `unsqueeze_` replace it.
   int64_t born = 0;
-  std::optional<Quantized> quantization = {};  // Without its integers, which the storage holds.
-  bool is_traced_number = false;               // A constant that a trace may have made of a Python number.
-  const Doubt* rank_doubt = nullptr;           // Its rank is PyTorch's only if this holds.
+  std::optional<lower::Quantized> quantization = {};  // Without its integers, which the storage holds.
+  bool is_traced_number = false;                      // A constant that a trace may have made of a Python number.
+  const Doubt* rank_doubt = nullptr;                  // Its rank is PyTorch's only if this holds.
   /// A nested tensor is kept padded, with masks of the positions that attention sees and that keep their values.
   Value attended = {};
   Value kept = {};
@@ -80,10 +80,10 @@ Dim storage_offset(const View* view);
 
 Value read(const View* view);
 /// A Value or a Quantized.
-Operand read(const Tensor& tensor);
+lower::Operand read(const Tensor& tensor);
 /// The value has the view's dtype and shape.
 void write(const View* view, Value value);
 /// Points a tensor at another view, for all who hold it.
 void rebind(Tensor& tensor, const View* view);
 
-}  // namespace pt2onnx::interpreter
+}  // namespace pt2onnx::interpret

@@ -3,7 +3,7 @@
 #include "legalize/complex/parts.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// For operators that only move or add elements, and never touch a last axis that they are not told about.
@@ -146,4 +146,4 @@ Replacement compute_with_reals(const Node& node) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

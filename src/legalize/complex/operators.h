@@ -2,7 +2,7 @@
 
 #include "graph/rewrite.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 inline bool holds_complex(Value value) { return value && is_complex(value.dtype()); }
 
@@ -10,4 +10,4 @@ inline bool holds_complex(Value value) { return value && is_complex(value.dtype(
 /// and gives each such output as a `view_as_complex`. Refuses an operator that it has no rule for.
 Replacement compute_with_reals(const Node& node);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

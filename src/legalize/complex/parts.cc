@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 #include "graph/ops.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// The tensor that was stacked into `pairs` at this position, if that is how they were made.
@@ -104,4 +104,4 @@ Parts hyperbolic_sine(const Parts& z) {
 
 Parts hyperbolic_cosine(const Parts& z) { return cosine({-z.im, z.re}); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

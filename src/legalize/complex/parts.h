@@ -4,7 +4,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 struct Parts {
   Value re;
@@ -28,4 +28,4 @@ Parts cosine(const Parts& z);
 Parts hyperbolic_sine(const Parts& z);
 Parts hyperbolic_cosine(const Parts& z);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

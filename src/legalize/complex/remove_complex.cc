@@ -11,7 +11,7 @@
 #include "legalize/rulebook.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 bool any_complex(const Values& values) { return std::any_of(values.begin(), values.end(), holds_complex); }
@@ -127,4 +127,4 @@ void remove_complex() {
   ComplexRemover().run();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

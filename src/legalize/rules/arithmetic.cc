@@ -3,7 +3,7 @@
 #include "graph/control.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 Value integers_are_whole(const Node& node) { return is_floating(node.input(0).dtype()) ? Value() : node.input(0); }
@@ -104,4 +104,4 @@ void register_arithmetic_rules(Rulebook& rules) {
   rules.always({Op::kCast}, cast_to_known_dtype);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

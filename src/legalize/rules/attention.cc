@@ -2,7 +2,7 @@
 
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 Value as_bias(Value mask, DType dtype) {
@@ -68,4 +68,4 @@ void register_attention_rules(Rulebook& rules) {
   rules.decompose({Op::kRotaryEmbedding}, rotary_embedding);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -4,7 +4,7 @@
 
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 constexpr int64_t kWordBits = 64;
@@ -90,4 +90,4 @@ void register_bit_rules(Rulebook& rules) {
   rules.decompose({Op::kBitwiseNot}, bitwise_not);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -7,7 +7,7 @@
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 bool may_be_nan(Value x) {
@@ -173,4 +173,4 @@ void register_comparison_rules(Rulebook& rules) {
   rules.decompose_below(11, Op::kClip, clip_needs_inputs);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

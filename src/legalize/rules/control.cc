@@ -6,7 +6,7 @@
 
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 Value check_dtypes(const Node& node, const Capabilities& target) {
@@ -78,4 +78,4 @@ void register_control_rules(Rulebook& rules) {
   rules.below(11, {Op::kLoop}, loop_before_11);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -8,7 +8,7 @@
 #include "graph/series.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 bool is_float64(const Node& node) { return node.output().dtype() == DType::kFloat64; }
@@ -87,4 +87,4 @@ void register_float64_rules(Rulebook& rules) {
   rules.for_quirk(Quirk::kFloat32Fusions, {Op::kPow}, square_by_multiplying);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -5,7 +5,7 @@
 
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// A rule from a function of a float in its dtype of computation, and of the node if it needs attributes.
@@ -164,4 +164,4 @@ void register_function_rules(Rulebook& rules) {
   rules.below(13, {Op::kSoftmax, Op::kLogSoftmax}, softmax_before_13);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -6,7 +6,7 @@
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// The flat indices of the elements that GatherElements or ScatterElements names.
@@ -161,4 +161,4 @@ void register_indexing_rules(Rulebook& rules) {
   rules.always({Op::kNonZero}, non_zero_of_known_dtype);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

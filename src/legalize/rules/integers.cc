@@ -3,7 +3,7 @@
 #include "legalize/bounds.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// Sizes are taken to be below 2^24.
@@ -90,4 +90,4 @@ void register_integer_rules(Rulebook& rules) {
   rules.for_quirk(Quirk::kUint8OnlyAtTheEnds, {Op::kCast}, cast_past_uint8);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

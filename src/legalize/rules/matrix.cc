@@ -4,7 +4,7 @@
 
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 Value times(Value x, double factor) { return factor == 1 ? x : x * factor; }
@@ -147,4 +147,4 @@ void register_matrix_rules(Rulebook& rules) {
                             [](const Node& node) { return is_integer(node.input(0).dtype()); });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

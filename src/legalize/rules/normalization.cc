@@ -1,6 +1,6 @@
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// Pow, rather than a product, is what runtimes recognise when they fuse a normalisation again.
@@ -71,4 +71,4 @@ void register_normalization_rules(Rulebook& rules) {
   rules.decompose({Op::kBatchNormalization}, batch_norm);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -4,7 +4,7 @@
 #include "legalize/rules/rules.h"
 #include "tensor/arithmetic.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// A scale or a zero point, ready to broadcast against the data.
@@ -192,4 +192,4 @@ void register_quantization_rules(Rulebook& rules) {
   rules.decompose({Op::kMatMulInteger}, integer_matmul);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -6,7 +6,7 @@
 
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 constexpr DType kReal = DType::kFloat32;
@@ -63,4 +63,4 @@ void register_random_rules(Rulebook& rules) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

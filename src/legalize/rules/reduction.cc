@@ -7,7 +7,7 @@
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 Ints reduced_axes(const Node& node) {
@@ -183,4 +183,4 @@ void register_reduction_rules(Rulebook& rules) {
   rules.below(10, {Op::kTopK}, top_k_before_10);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -5,7 +5,7 @@
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// One axis of one region.
@@ -91,4 +91,4 @@ void register_region_rules(Rulebook& rules) {
   rules.decompose({Op::kMaxRoiPool}, max_roi_pool);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

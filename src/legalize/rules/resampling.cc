@@ -7,7 +7,7 @@
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// How one axis of a Resize changes.
@@ -178,4 +178,4 @@ void register_resampling_rules(Rulebook& rules) {
   rules.decompose_below(20, Op::kGridSample, [](const Node& node) { return node.input(0).rank() != 4; });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

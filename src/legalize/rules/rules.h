@@ -7,7 +7,7 @@
 #include "graph/ops.h"
 #include "legalize/rulebook.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 void register_arithmetic_rules(Rulebook& rules);
 void register_attention_rules(Rulebook& rules);
@@ -59,4 +59,4 @@ inline Value along_axis(Value vector, int64_t axis, int64_t rank) {
   return unsqueeze(vector, iota(1, rank - axis));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

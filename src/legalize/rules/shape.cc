@@ -5,7 +5,7 @@
 #include "graph/control.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// Before opset 15, Shape gives all the sizes.
@@ -143,4 +143,4 @@ void register_shape_rules(Rulebook& rules) {
   rules.decompose_below(11, Op::kDepthToSpace, [](const Node& node) { return node.get_string("mode") != "DCR"; });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

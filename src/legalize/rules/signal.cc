@@ -5,7 +5,7 @@
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 struct Transform {
@@ -60,4 +60,4 @@ void register_signal_rules(Rulebook& rules) {
   rules.decompose({Op::kSTFT}, stft);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -6,7 +6,7 @@
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 struct Stretch {
@@ -150,4 +150,4 @@ void register_slicing_rules(Rulebook& rules) {
   rules.decompose_below(11, Op::kPad, pad_needs_inputs);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

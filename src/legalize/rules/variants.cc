@@ -5,7 +5,7 @@
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 /// Scalars as vectors of one element.
@@ -98,4 +98,4 @@ void register_variants(Rulebook& rules) {
   rules.vary({Op::kLSTM, Op::kGRU, Op::kRNN}, recurrence_without_lengths);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

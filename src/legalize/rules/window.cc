@@ -6,7 +6,7 @@
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 constexpr int64_t kFirstSpatialAxis = 2;
@@ -242,4 +242,4 @@ void register_window_rules(Rulebook& rules) {
   rules.decompose({Op::kConvTranspose}, transposed_convolution);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -4,7 +4,7 @@
 #include "graph/control.h"
 #include "graph/ops.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 constexpr DType kCount = DType::kInt32;
@@ -81,4 +81,4 @@ Value PackedList::concatenated(int64_t axis, const Shape& item_shape) const {
 
 Value PackedList::sizes_along(int64_t axis, int64_t rank) const { return slice(sizes, 0, axis, INT64_MAX, rank); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -2,7 +2,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 
 /// A list of tensors of one dtype and rank, held in three vectors.
 struct PackedList {
@@ -29,4 +29,4 @@ struct PackedList {
   Value sizes_along(int64_t axis, int64_t rank) const;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -11,7 +11,7 @@
 #include "legalize/rulebook.h"
 #include "legalize/sequences/packed_list.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 constexpr int kCarriedSince = 13;
@@ -188,4 +188,4 @@ void remove_sequences(const Capabilities& target) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -11,7 +11,7 @@
 #include "lower/shape/permutations.h"
 #include "lower/spectral/complex.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 /// Both factors in one matrix, as LAPACK packs them, and a column of the rows that were swapped in, counted from 0.
@@ -199,4 +199,4 @@ void register_elimination(Registry& r) {
   r.add("_linalg_check_errors", [](Ignored, Ignored, Ignored) { return Values(); });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -1,6 +1,6 @@
 #include "lower/linalg/linalg.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 void register_linalg(Registry& r) {
   register_triangular(r);
@@ -11,4 +11,4 @@ void register_linalg(Registry& r) {
   register_vector_products(r);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

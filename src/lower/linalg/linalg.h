@@ -2,7 +2,7 @@
 
 // Dense linear algebra, as small loops of element-wise steps over batches of matrices.
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 class Registry;
 
@@ -15,4 +15,4 @@ void register_matrix_norms(Registry& r);
 void register_matrix_functions(Registry& r);
 void register_vector_products(Registry& r);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -5,7 +5,7 @@
 #include "lower/shape/slices.h"
 #include "lower/spectral/complex.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 Shape batch_of(Value matrices) {
   require(matrices.rank() >= 2, "shape {} is not that of matrices", matrices.shape());
@@ -54,4 +54,4 @@ bool holds_vectors(Value matrices, Value right_side) {
   refuse("only the dynamic sizes decide whether shape {} holds vectors or matrices", right_side.shape());
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -4,7 +4,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 Shape batch_of(Value matrices);
 /// The size of a square matrix.
@@ -36,4 +36,4 @@ Value inverse(Value matrices);
 /// In descending order.
 Value singular_values(Value matrices);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -9,7 +9,7 @@
 #include "lower/shape/diagonals.h"
 #include "lower/spectral/complex.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 Value matrix_power(Value a, int64_t exponent) {
@@ -69,4 +69,4 @@ void register_matrix_functions(Registry& r) {
   r.add("ormqr", reflect).complex().layout(ResultLayout::kOwn);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -6,7 +6,7 @@
 #include "lower/shape/permutations.h"
 #include "lower/spectral/complex.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using OptionalDType = std::optional<DType>;
@@ -73,4 +73,4 @@ void register_matrix_norms(Registry& r) {
         [](Value x, const Ints& dims, bool keepdim) { return matrix_norm(x, "nuc", dims, keepdim, {}); });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -9,7 +9,7 @@
 #include "lower/lowering.h"
 #include "lower/shape/diagonals.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using OptionalText = std::optional<std::string_view>;
@@ -178,4 +178,4 @@ void register_singular_values(Registry& r) {
   r.add("linalg_lstsq", least_squares).layout(ResultLayout::kOwn);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -7,7 +7,7 @@
 #include "lower/shape/diagonals.h"
 #include "lower/spectral/complex.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 Value solve_from_side(Value a, Value b, bool upper, bool left, bool unitriangular) {
@@ -70,4 +70,4 @@ void register_triangular(Registry& r) {
   r.add("cholesky_inverse", cholesky_inverse).complex().layout(ResultLayout::kOwn);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

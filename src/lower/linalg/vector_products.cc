@@ -10,7 +10,7 @@
 #include "lower/shape/reshapes.h"
 #include "lower/spectral/complex.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 Value sum_over(Value x, int64_t axis) { return call("sum.dim_IntList", {x, Ints{axis}}).value(); }
@@ -90,4 +90,4 @@ void register_vector_products(Registry& r) {
   r.add("corrcoef", correlation).promote(Promote::kFloat).complex().layout(ResultLayout::kOwn);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -7,7 +7,7 @@
 #include "lower/math/reductions.h"
 #include "lower/spectral/complex.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value amplified(Value x, double factor) { return factor == 1 ? x : x * factor; }
@@ -141,4 +141,4 @@ void register_activations(Registry& r) {
   r.add("_safe_softmax", safe_softmax);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

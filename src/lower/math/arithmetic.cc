@@ -6,7 +6,7 @@
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 /// The number, if the operand is a known real one or a constant of rank 0.
@@ -132,4 +132,4 @@ void register_arithmetic(Registry& r) {
   r.add("lerp.Scalar lerp.Tensor", lerp).promote(Promote::kCommon).complex();
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

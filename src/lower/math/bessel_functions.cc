@@ -9,7 +9,7 @@
 #include "lower/math/math.h"
 #include "lower/math/special.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value i0e(Value x) { return approximate_on_half_line(op::Abs(x), series::kLevelledI0) / op::Sqrt(op::Abs(x) + 1); }
@@ -33,4 +33,4 @@ void register_bessel_functions(Registry& r) {
   r.add("special_i1e prims::bessel_i1e", widened<i1e>).promote(Promote::kFloat);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

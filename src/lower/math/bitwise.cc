@@ -3,7 +3,7 @@
 #include "lower/lowering.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value bitwise_xor(Value a, Value b) { return a.dtype() == DType::kBool ? op::Xor(a, b) : op::BitwiseXor(a, b); }
@@ -40,4 +40,4 @@ void register_bitwise(Registry& r) {
       .promote(Promote::kCommon);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -6,7 +6,7 @@
 #include "lower/math/math.h"
 #include "lower/math/reductions.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 using Weight = std::optional<Value>;
@@ -125,4 +125,4 @@ void register_class_losses(Registry& r) {
         [](Value x, Value target, int64_t reduction) { return multilabel_margin_loss(x, target, reduction)[0]; });
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -6,7 +6,7 @@
 #include "lower/math/math.h"
 #include "lower/math/reductions.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value less(Value a, Value b) { return a.dtype() == DType::kBool ? ~a & b : a < b; }
@@ -68,4 +68,4 @@ void register_comparisons(Registry& r) {
   r.add("logical_xor", logical<op::Xor>).complex();
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

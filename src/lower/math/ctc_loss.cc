@@ -8,7 +8,7 @@
 #include "lower/math/reductions.h"
 #include "lower/math/scan.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value as_lengths(const Operand& lengths) {
@@ -65,4 +65,4 @@ Value ctc_loss(Value log_probs, Value targets, const Operand& input_lengths, con
 
 void register_ctc_loss(Registry& r) { r.add("ctc_loss.IntList ctc_loss.Tensor", ctc_loss); }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

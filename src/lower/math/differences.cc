@@ -5,7 +5,7 @@
 #include "lower/math/math.h"
 #include "lower/math/scan.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value without_first(Value x, int64_t axis) { return slice(x, axis, 1, INT64_MAX); }
@@ -89,4 +89,4 @@ void register_differences(Registry& r) {
   r.add("gradient.array", [](Value y, const Operand& dims, int64_t order) { return gradient(y, 1, dims, order); });
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -11,7 +11,7 @@
 #include "lower/math/reductions.h"
 #include "lower/math/scan.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value uniform_like(Value x) { return random_uniform(x.shape(), computation_dtype(inexact_dtype(x.dtype()))); }
@@ -118,4 +118,4 @@ void register_distributions(Registry& r) {
   r.add("_sample_dirichlet", widened<dirichlet>);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -6,7 +6,7 @@
 #include "lower/math/math.h"
 #include "lower/math/reductions.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value fmod(Value a, Value b) { return is_floating(a.dtype()) ? op::Mod(a, b, {.fmod = 1}) : a - a / b * b; }
@@ -71,4 +71,4 @@ void register_division(Registry& r) {
   r.add("lcm", lcm).promote(Promote::kCommon);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

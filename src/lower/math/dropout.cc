@@ -7,7 +7,7 @@
 #include "lower/math/math.h"
 #include "lower/math/random.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value random_keep(const Shape& shape, double probability) {
@@ -54,4 +54,4 @@ void register_dropout(Registry& r) {
   r.add("native_dropout", native_dropout);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

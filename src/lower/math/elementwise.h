@@ -8,7 +8,7 @@
 #include "graph/algebra.h"
 #include "lower/operand.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
@@ -74,4 +74,4 @@ Value xlogy(Value x, Value y);
 Value atan2(Value y, Value x);
 Value hypot(Value a, Value b);
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

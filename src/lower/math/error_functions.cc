@@ -8,7 +8,7 @@
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 using std::numbers::sqrt2;
@@ -63,4 +63,4 @@ void register_error_functions(Registry& r) {
   r.add("special_ndtri prims::ndtri", widened<ndtri>).promote(kFloat);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

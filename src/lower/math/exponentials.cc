@@ -6,7 +6,7 @@
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value exp2(Value x) { return op::Pow(Scalar(2).as(x.dtype()), x); }
@@ -73,4 +73,4 @@ void register_exponentials(Registry& r) {
   r.add("special_xlog1py special_xlog1py.self_scalar special_xlog1py.other_scalar", widened<xlog1py>).promote(kFloat);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

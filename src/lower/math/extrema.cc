@@ -5,7 +5,7 @@
 #include "lower/math/math.h"
 #include "lower/math/reductions.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 template <bool kLargest>
@@ -63,4 +63,4 @@ void register_extrema(Registry& r) {
   r.add("_aminmax", [](Value x) { return aminmax(x, {}, false); });
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

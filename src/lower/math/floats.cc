@@ -7,7 +7,7 @@
 #include "lower/math/math.h"
 #include "lower/spectral/complex.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value is_signed_infinity(Value x, bool positive) {
@@ -184,4 +184,4 @@ void register_floats(Registry& r) {
   r.add("nextafter prims::nextafter", next_after).promote(Promote::kCommon);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

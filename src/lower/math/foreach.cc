@@ -7,7 +7,7 @@
 #include "lower/lowering.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 /// An operator's name as a template argument.
@@ -77,4 +77,4 @@ void register_foreach(Registry& r) {
   });
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

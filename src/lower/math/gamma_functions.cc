@@ -10,7 +10,7 @@
 #include "lower/math/math.h"
 #include "lower/math/reductions.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 constexpr int64_t kShift = 10;
@@ -173,4 +173,4 @@ void register_gamma_functions(Registry& r) {
   r.add("igammac special_gammaincc prims::igammac", in_float64<incomplete_gamma<true>>).promote(kFloat);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -6,7 +6,7 @@
 #include "lower/math/order.h"
 #include "lower/math/reductions.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 /// The sum of the weights that fall in each bin.
@@ -131,4 +131,4 @@ void register_histograms(Registry& r) {
   });
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

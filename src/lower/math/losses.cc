@@ -7,7 +7,7 @@
 #include "lower/math/math.h"
 #include "lower/math/reductions.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 using Weight = std::optional<Value>;
@@ -128,4 +128,4 @@ void register_losses(Registry& r) {
   r.add("triplet_margin_loss", triplet_margin_loss).promote(Promote::kCommon).complex();
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

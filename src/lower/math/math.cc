@@ -1,6 +1,6 @@
 #include "lower/math/math.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 void register_math(Registry& r) {
   math::register_activations(r);
@@ -35,4 +35,4 @@ void register_math(Registry& r) {
   math::register_unique(r);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 class Registry;
 
@@ -41,4 +41,4 @@ void register_trigonometry(Registry& r);
 void register_unique(Registry& r);
 
 }  // namespace math
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

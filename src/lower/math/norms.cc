@@ -8,7 +8,7 @@
 #include "lower/math/math.h"
 #include "lower/math/reductions.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value norm(Value x, std::optional<double> p, const std::optional<Ints>& dims, bool keep, std::optional<DType> dtype) {
@@ -117,4 +117,4 @@ void register_norms(Registry& r) {
   r.add("pdist _pdist_forward", pdist);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

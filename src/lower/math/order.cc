@@ -8,7 +8,7 @@
 #include "lower/math/reductions.h"
 #include "lower/math/scan.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 op::TopKResults top(Value x, Dim count, int64_t axis, bool largest) {
@@ -128,4 +128,4 @@ void register_order(Registry& r) {
   r.add("nanquantile nanquantile.scalar", quantile<true>);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

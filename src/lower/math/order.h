@@ -3,7 +3,7 @@
 #include "graph/algebra.h"
 #include "graph/ops.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 
 /// A stable sort in which NaN is the greatest value.
 op::TopKResults sort(Value x, int64_t axis, bool descending = false);
@@ -12,4 +12,4 @@ op::TopKResults sort(Value x, int64_t axis, bool descending = false);
 /// `edges` is sorted along its last axis. Its other axes, if it has any, are those of `values`.
 Value search_sorted(Value edges, Value values, bool right);
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -5,7 +5,7 @@
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 /// The polynomial of degree k + 1, from those of degrees k and k - 1.
@@ -72,4 +72,4 @@ void register_polynomials(Registry& r) {
   register_polynomial<polynomial<legendre_step>>(r, "legendre_polynomial_p");
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -6,7 +6,7 @@
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value rsqrt(Value x) { return op::Reciprocal(op::Sqrt(x)); }
@@ -65,4 +65,4 @@ void register_powers(Registry& r) {
   r.add("hypot prims::hypot", widened<hypot>).promote(Promote::kFloat);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -9,7 +9,7 @@
 #include "lower/math/math.h"
 #include "lower/math/order.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 using Type = std::optional<DType>;
@@ -127,4 +127,4 @@ void register_random(Registry& r) {
   r.add("randperm randperm.generator", randperm);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

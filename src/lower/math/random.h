@@ -2,7 +2,7 @@
 
 #include "graph/algebra.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 
 // Each call draws anew, so give each a statement of its own.
 
@@ -10,4 +10,4 @@ namespace pt2onnx::math {
 Value random_uniform(const Shape& shape, DType dtype = DType::kFloat32);
 Value random_normal(const Shape& shape, DType dtype = DType::kFloat32);
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

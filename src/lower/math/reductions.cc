@@ -9,7 +9,7 @@
 #include "lower/math/math.h"
 #include "lower/spectral/complex.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 /// Integers and bools add up in int64, unless a dtype is given.
@@ -202,4 +202,4 @@ void register_reductions(Registry& r) {
    }).complex();
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

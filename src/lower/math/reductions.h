@@ -6,7 +6,7 @@
 
 #include "graph/algebra.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 
 /// The axes that a `dim` argument names, sorted: all of them if it is None or empty, and none of a scalar.
 Ints reduced_axes(Value x, const std::optional<Ints>& dims);
@@ -27,4 +27,4 @@ Value logsumexp(Value x, const Ints& axes, bool keep_axes = false);
 /// The p-norm, for any p. It is real even if x is complex.
 Value vector_norm(Value x, double p, const Ints& axes, bool keep_axes = false);
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -7,7 +7,7 @@
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Values sliced(const Values& parts, int64_t axis, Dim begin, Dim end) {
@@ -88,4 +88,4 @@ void register_scans(Registry& r) {
   r.add("cummin", running_extreme<false>);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

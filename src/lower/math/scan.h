@@ -3,7 +3,7 @@
 #include "graph/algebra.h"
 #include "support/function_ref.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 
 /// Applies `step` for each of the strides 1, 2, 4, ... below `limit`: unrolled if that is static, else as a Loop.
 Values for_doubling_strides(Dim limit, const Values& initial, FunctionRef<Values(Dim stride, const Values&)> step);
@@ -17,4 +17,4 @@ Value prefix_scan(Value x, int64_t axis, Value (*combine)(Value earlier, Value l
 Value cumsum(Value x, int64_t axis);
 Value cumprod(Value x, int64_t axis);
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

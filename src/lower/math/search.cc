@@ -7,7 +7,7 @@
 #include "lower/math/reductions.h"
 #include "lower/math/scan.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 /// Up to here, comparing each value with every candidate beats a binary search.
@@ -68,4 +68,4 @@ void register_search(Registry& r) {
   r.add("isin.Tensor_Tensor isin.Tensor_Scalar isin.Scalar_Tensor", isin).promote(Promote::kCommon);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

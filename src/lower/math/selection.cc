@@ -6,7 +6,7 @@
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value larger(Value a, Value b) { return a.dtype() == DType::kBool ? a | b : maximum(a, b); }
@@ -65,4 +65,4 @@ void register_selection(Registry& r) {
   r.add("heaviside", heaviside).promote(kCommon);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

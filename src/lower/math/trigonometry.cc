@@ -4,7 +4,7 @@
 #include "lower/math/elementwise.h"
 #include "lower/math/math.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 Value sine_over_angle(Value x) { return where(equal(x, 0), 1, op::Sin(x) / x); }
@@ -44,4 +44,4 @@ void register_trigonometry(Registry& r) {
   r.add("rad2deg", widened<to_degrees>).promote(kFloat);
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -7,7 +7,7 @@
 #include "lower/math/reductions.h"
 #include "lower/math/scan.h"
 
-namespace pt2onnx::math {
+namespace pt2onnx::lower::math {
 namespace {
 
 struct Distinct {
@@ -88,4 +88,4 @@ void register_unique(Registry& r) {
         [](Value x, int64_t dim, Ignored /*inverse*/, Ignored /*counts*/) { return along_axis<runs>(x, dim); });
 }
 
-}  // namespace pt2onnx::math
+}  // namespace pt2onnx::lower::math

@@ -7,7 +7,7 @@
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 struct Attention {
@@ -158,4 +158,4 @@ void register_attention(Registry& r) {
   r.add("_transformer_encoder_layer_fwd", encoder_layer);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -5,7 +5,7 @@
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 struct Geometry {
@@ -140,4 +140,4 @@ void register_convolutions(Registry& r) {
   r.add("conv_tbc", conv_tbc).autocast();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

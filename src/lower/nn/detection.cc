@@ -8,7 +8,7 @@
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 // NonMaxSuppression takes only float32. Here each box in turn, unless it was dropped, drops the later ones it overlaps.
@@ -120,4 +120,4 @@ void register_detection(Registry& r) {
   r.add("torchvision::ps_roi_pool", ps_roi_pool).limit(kFirstOnly);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

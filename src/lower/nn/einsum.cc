@@ -7,7 +7,7 @@
 
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 // A letter's code, or for an axis under the ellipsis its negative place from the ellipsis's end.
@@ -183,4 +183,4 @@ void register_einsum(Registry& r) {
       .autocast();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -5,7 +5,7 @@
 #include "lower/nn/nn.h"
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 enum class BagMode : uint8_t { kSum, kMean, kMax };
@@ -136,4 +136,4 @@ void register_embeddings(Registry& r) {
   r.add("_embedding_bag _embedding_bag_forward_only", embedding_bag_kernel).limit(kFirstOnly);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

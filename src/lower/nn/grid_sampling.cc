@@ -6,7 +6,7 @@
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 // PyTorch's numbering.
@@ -118,4 +118,4 @@ void register_grid_sampling(Registry& r) {
   r.add("torchvision::deform_conv2d", deform_conv2d);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -8,7 +8,7 @@
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using ScaleFactor = std::optional<double>;
@@ -305,4 +305,4 @@ void register_interpolation(Registry& r) {
         interpolate);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

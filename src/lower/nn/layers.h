@@ -6,7 +6,7 @@
 
 #include "lower/lowering.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 using OptionalValue = std::optional<Value>;
 
@@ -69,4 +69,4 @@ inline Dim window_count(Dim padded_size, Dim extent, int64_t stride) {
   return floor_div(padded_size - extent, stride) + 1;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -1,6 +1,6 @@
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 void register_nn(Registry& r) {
   register_attention(r);
@@ -19,4 +19,4 @@ void register_nn(Registry& r) {
   register_recurrent(r);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

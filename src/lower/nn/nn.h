@@ -2,7 +2,7 @@
 
 #include "lower/lowering.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// The layers of neural networks, and the matrix products beneath them.
 void register_nn(Registry& r);
@@ -22,4 +22,4 @@ void register_prepacked(Registry& r);
 void register_products(Registry& r);
 void register_recurrent(Registry& r);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -5,7 +5,7 @@
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 /// A layer's input, scale and shift in one dtype. PyTorch allows float32 parameters beside a narrower input.
@@ -235,4 +235,4 @@ void register_normalization(Registry& r) {
   r.add("_weight_norm_interface", weight_norm_interface).promote(Promote::kCommon);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

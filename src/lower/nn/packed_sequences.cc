@@ -5,7 +5,7 @@
 #include "graph/graph.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 namespace {
 
@@ -97,4 +97,4 @@ void register_packed_sequences(Registry& r) {
   r.add("pad_sequence", pad_sequence);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -2,7 +2,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// Which places of a padded batch, `[time, batch, ...]`, a packed sequence holds. It lists them in that order.
 class Packing {
@@ -21,4 +21,4 @@ class Packing {
   Value is_held_;        // [time, batch]
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

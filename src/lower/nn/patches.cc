@@ -3,7 +3,7 @@
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 Value im2col(Value input, const Ints& kernel, const Ints& dilation, const Ints& padding, const Ints& stride) {
@@ -38,4 +38,4 @@ void register_patches(Registry& r) {
   r.add("col2im", col2im);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -7,7 +7,7 @@
 #include "lower/nn/nn.h"
 #include "lower/nn/windows.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 /// A window that slides along one axis.
@@ -275,4 +275,4 @@ void register_pooling(Registry& r) {
   r.add("max_unpool3d", max_unpool3d);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -3,7 +3,7 @@
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 template <typename... Field>
@@ -51,4 +51,4 @@ void register_prepacked(Registry& r) {
   r.add("prepacked::conv2d_transpose_clamp_run", run_packed_conv_transpose);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

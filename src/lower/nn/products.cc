@@ -6,7 +6,7 @@
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 Value matmul(Value a, Value b) {
@@ -185,4 +185,4 @@ void register_products(Registry& r) {
   r.add("transformers::grouped_mm_fallback", grouped_product);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

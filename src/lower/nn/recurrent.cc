@@ -11,7 +11,7 @@
 #include "lower/nn/nn.h"
 #include "lower/nn/packed_sequences.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using Directions = std::vector<CellWeights>;
@@ -251,4 +251,4 @@ void register_recurrent(Registry& r) {
   register_cell<Cell::kLstm>(r, "lstm");
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

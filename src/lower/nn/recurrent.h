@@ -6,7 +6,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 enum class Cell : uint8_t { kTanh, kRelu, kGru, kLstm };
 
@@ -43,4 +43,4 @@ struct RecurrentNetwork {
 /// The next states of one cell, each `[batch, size]`.
 Values step_cell(Cell cell, const CellWeights& weights, Value x, const Values& states);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

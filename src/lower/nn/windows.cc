@@ -2,7 +2,7 @@
 
 #include "lower/nn/layers.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 Value Windows::positions() const {
   return unsqueeze(first, {-1}) + minimum(arange(longest), unsqueeze(count - 1, {-1})) * step;
@@ -47,4 +47,4 @@ Values window_maxima(Value x, const std::vector<Windows>& axes) {
           squeeze(op::GatherElements(all_positions, place_of_maximum(candidates), {.axis = -1}), {-1})};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

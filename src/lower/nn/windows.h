@@ -6,7 +6,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// The windows along one axis. Each holds `count` elements, `step` apart, from `first`.
 struct Windows {
@@ -31,4 +31,4 @@ Value place_of_maximum(Value x);
 /// The windows are either the same for all planes or given as `[batch, channels, windows]`.
 Values window_maxima(Value x, const std::vector<Windows>& axes);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -7,7 +7,7 @@
 #include "lower/quantized/quantized.h"
 #include "lower/quantized/tensors.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using Bound = std::optional<Scalar>;
@@ -111,4 +111,4 @@ void register_affine_quantization(Registry& r) {
   r.add("torchao::choose_qparams_affine", choose_affine_parameters);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

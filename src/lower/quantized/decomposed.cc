@@ -7,7 +7,7 @@
 #include "lower/quantized/quantized.h"
 #include "lower/quantized/tensors.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using OptionalDType = std::optional<DType>;
@@ -196,4 +196,4 @@ void register_decomposed_quantization(Registry& r) {
   register_fake_quantization(r);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

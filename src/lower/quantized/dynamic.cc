@@ -6,7 +6,7 @@
 #include "lower/quantized/quantized.h"
 #include "lower/quantized/tensors.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 // ONNX's DynamicQuantizeLinear cannot leave the top bit unused, as PyTorch's layers do.
@@ -104,4 +104,4 @@ void register_dynamic_quantization(Registry& r) {
   r.add("quantized::quantized_rnn_tanh_cell_dynamic", &step<Cell::kTanh>);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -3,7 +3,7 @@
 #include "lower/nn/layers.h"
 #include "lower/quantized/quantized.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 // A packed table is (version, [table], floats, [bits]).
@@ -47,4 +47,4 @@ void register_quantized_embeddings(Registry& r) {
   r.add("quantized::embedding_bag_byte", embedding_bag).limit("No pruned tables.");
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -7,7 +7,7 @@
 #include "lower/quantized/quantized.h"
 #include "lower/quantized/tensors.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using Number = const Scalar&;
@@ -177,4 +177,4 @@ void register_quantized_functions(Registry& r) {
   r.add("quantized_max_pool3d", &max_pool<3>);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -10,7 +10,7 @@
 #include "lower/quantized/tensors.h"
 #include "tensor/constant.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 // The bias in units of the products that it is added to. Absent if it is unknown or would overflow int32.
@@ -111,4 +111,4 @@ void register_quantized_layers(Registry& r) {
   r.add("quantized::linear_tanh", linear_tanh);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

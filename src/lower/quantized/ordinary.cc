@@ -6,7 +6,7 @@
 #include "graph/algebra.h"
 #include "lower/quantized/tensors.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 // Their float results go on the grid of their first quantized operand.
@@ -155,4 +155,4 @@ std::optional<Operand> run_on_quantized(std::string_view name, const Operands& o
   return requantized(run(dequantized(operands).items()), *x, *grid);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

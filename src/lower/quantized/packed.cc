@@ -4,7 +4,7 @@
 #include "lower/nn/layers.h"
 #include "lower/quantized/quantized.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 const Operand& field(const Operand& packed, size_t index) {
@@ -115,4 +115,4 @@ void register_packed_weights(Registry& r) {
   r.add("quantized::linear_unpack", [](const Operand& packed) { return packed; });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -6,7 +6,7 @@
 
 #include "lower/operand.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 struct PackedLinear {
   explicit PackedLinear(const Operand& packed);
@@ -32,4 +32,4 @@ struct PackedConvolution {
   bool is_transposed = false;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -1,6 +1,6 @@
 #include "lower/quantized/quantized.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 void register_quantized(Registry& r) {
   register_affine_quantization(r);
@@ -13,4 +13,4 @@ void register_quantized(Registry& r) {
   register_quantized_tensors(r);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

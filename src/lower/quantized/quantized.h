@@ -2,7 +2,7 @@
 
 #include "lower/lowering.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// Quantized models, as QuantizeLinear and DequantizeLinear around float operators.
 void register_quantized(Registry& r);
@@ -16,4 +16,4 @@ void register_quantized_functions(Registry& r);
 void register_quantized_layers(Registry& r);
 void register_quantized_tensors(Registry& r);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -5,7 +5,7 @@
 #include "graph/graph.h"
 #include "lower/quantized/quantized.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 Grid make_grid(Value scale, Value zero_point, DType dtype, std::optional<int64_t> axis) {
   const auto shaped = [&](Value parameter) { return axis ? flatten(parameter) : reshape(parameter, {}); };
@@ -139,4 +139,4 @@ void register_quantized_tensors(Registry& r) {
   r.add("q_per_channel_zero_points", [](const Quantized& x) { return cast(per_channel(x).zero_point, DType::kInt64); });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

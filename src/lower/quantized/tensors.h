@@ -4,7 +4,7 @@
 
 #include "lower/operand.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// The real numbers that integers stand for: `(integer - zero_point) * scale`.
 struct Grid {
@@ -36,4 +36,4 @@ Grid covering_grid(Value least, Value greatest, int64_t first, int64_t last, boo
 /// The same for a tensor's own range and an 8-bit dtype, of which `reduce_range` uses half.
 Grid dynamic_grid(Value x, DType dtype, bool reduce_range);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

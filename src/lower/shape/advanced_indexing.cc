@@ -9,7 +9,7 @@
 #include "lower/shape/scatters.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 bool is_mask(Value index) { return index.dtype() == DType::kBool || index.dtype() == DType::kUInt8; }
@@ -178,4 +178,4 @@ void register_advanced_indexing(Registry& r) {
   r.add("_unsafe_masked_index_put_accumulate", accumulate_indexed_where).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

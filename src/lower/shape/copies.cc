@@ -5,7 +5,7 @@
 #include "lower/shape/shape.h"
 #include "lower/shape/slices.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 Value convert(Value x, std::optional<DType> dtype) { return cast(x, dtype.value_or(x.dtype())); }
@@ -63,4 +63,4 @@ void register_copies(Registry& r) {
   r.add("resize_as", [](Value x, Value like) { return resize(x, like.shape()); }).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -10,7 +10,7 @@
 #include "lower/shape/scatters.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 Value on_diagonal(Dim rows, Dim columns, Dim offset) {
@@ -126,4 +126,4 @@ void register_diagonals(Registry& r) {
   r.add("tril_indices", triangle_indices<false>);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -2,7 +2,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 // These work on the last two axes. A positive offset lies above the main diagonal.
 
@@ -14,4 +14,4 @@ Value diagonal(Value x, Dim offset = 0);
 /// Square matrices with the last axis of `x` on a diagonal.
 Value diag_embed(Value x, Dim offset = 0);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

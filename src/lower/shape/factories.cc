@@ -5,7 +5,7 @@
 #include "lower/lowering.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using MaybeDType = std::optional<DType>;
@@ -123,4 +123,4 @@ void register_factories(Registry& r) {
   r.add("_shape_as_tensor", [](Value x) { return sizes(x.shape()); }).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

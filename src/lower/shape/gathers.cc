@@ -6,7 +6,7 @@
 #include "lower/shape/shape.h"
 #include "lower/shape/slices.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 /// A row for each axis. Runtimes disagree about rank 0, which is searched as a vector.
@@ -85,4 +85,4 @@ void register_gathers(Registry& r) {
   r.add("one_hot", one_hot);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

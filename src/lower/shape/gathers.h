@@ -2,7 +2,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// `torch.gather`.
 Value gather(Value x, int64_t axis, Value indices);
@@ -11,4 +11,4 @@ Value true_positions(Value mask);
 /// Where `mask` is not zero, as a vector for each of its axes.
 Values true_coordinates(Value mask);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -6,7 +6,7 @@
 #include "lower/shape/reshapes.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 Values promoted(Values tensors) {
@@ -114,4 +114,4 @@ void register_joins(Registry& r) {
   r.add("cartesian_prod", cartesian_prod).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

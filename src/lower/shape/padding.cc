@@ -7,7 +7,7 @@
 #include "lower/shape/shape.h"
 #include "lower/shape/slices.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 /// What each axis gains at its two ends.
@@ -96,4 +96,4 @@ void register_padding(Registry& r) {
   r.add("_pad_circular", [](Value x, const Shape& amounts) { return pad(x, amounts, "circular"); }).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -8,7 +8,7 @@
 #include "lower/shape/reshapes.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 Value move_axes(Value x, const Ints& from, const Ints& to) {
   require(from.size() == to.size(), "{} axes cannot move to {} places", from.size(), to.size());
@@ -121,4 +121,4 @@ void register_permutations(Registry& r) {
   r.add("channel_shuffle native_channel_shuffle", channel_shuffle).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

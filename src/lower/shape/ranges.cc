@@ -5,7 +5,7 @@
 #include "lower/lowering.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using MaybeDType = std::optional<DType>;
@@ -108,4 +108,4 @@ void register_ranges(Registry& r) {
   r.add("logspace logspace.Scalar_Tensor logspace.Tensor_Scalar logspace.Tensor_Tensor", logspace).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -7,7 +7,7 @@
 #include "lower/shape/reshapes.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -130,4 +130,4 @@ void register_reinterpretation(Registry& r) {
       .limit("Refuses the bits of float64 and float8. A NaN loses its sign and payload.");
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -6,7 +6,7 @@
 #include "lower/shape/scatters.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 /// Repeats each slice along an axis, next to itself.
@@ -83,4 +83,4 @@ void register_repeats(Registry& r) {
   r.add("combinations", combinations).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

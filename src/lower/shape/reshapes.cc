@@ -8,7 +8,7 @@
 #include "lower/lowering.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 Value with_rank(Value x, int64_t rank) {
   return x.rank() <= rank ? unsqueeze(x, iota(0, rank - x.rank())) : squeeze(x, iota(0, x.rank() - rank));
@@ -191,4 +191,4 @@ void register_reshapes(Registry& r) {
   r.add("meshgrid.indexing", meshgrid_indexed).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -2,7 +2,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// Adds or removes leading axes of size 1.
 Value with_rank(Value x, int64_t rank);
@@ -15,4 +15,4 @@ Value unflatten(Value x, int64_t axis, const Shape& parts);
 /// Each vector spread over the grid of all of them, in `ij` order.
 Values meshgrid(const Values& vectors);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -8,7 +8,7 @@
 #include "lower/shape/shape.h"
 #include "lower/shape/slices.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 Combine combine_named(std::string_view name) {
   if (name == "sum" || name == "add") return Combine::kSum;
@@ -156,4 +156,4 @@ void register_scatters(Registry& r) {
   r.add("masked_scatter", masked_scatter).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -4,7 +4,7 @@
 
 #include "graph/scalar.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// What a scatter does with an element that is there already.
 enum class Combine : uint8_t { kReplace, kSum, kProduct, kMax, kMin, kMean };
@@ -22,4 +22,4 @@ Value scatter(Value x, int64_t axis, Value indices, Value source, Combine combin
 Value put_along(Value x, int64_t axis, Value positions, Value source, Combine combine = Combine::kReplace,
                 bool include_self = true);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -4,7 +4,7 @@
 #include "lower/shape/scatters.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 /// Appends axes of size 1, so that `x` lines up with the leading axes of `data`.
@@ -37,4 +37,4 @@ Value segment_reduce(Value data, std::string_view reduce, Value lengths, Value i
 
 void register_segments(Registry& r) { r.add("segment_reduce", segment_reduce); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

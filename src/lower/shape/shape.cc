@@ -1,6 +1,6 @@
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 void register_shape(Registry& r) {
   register_reshapes(r);
@@ -21,4 +21,4 @@ void register_shape(Registry& r) {
   register_advanced_indexing(r);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -2,7 +2,7 @@
 
 // The operators that make, move and index elements without computing on them.
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 class Registry;
 
@@ -25,4 +25,4 @@ void register_scatters(Registry& r);
 void register_segments(Registry& r);
 void register_advanced_indexing(Registry& r);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -7,7 +7,7 @@
 #include "lower/shape/scatters.h"
 #include "lower/shape/shape.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 Dim wrap_position(Dim position, Dim size) {
   if (known_le(0, position)) return position;
@@ -135,4 +135,4 @@ void register_slices(Registry& r) {
   r.add("as_strided_scatter prims::as_strided_scatter", as_strided_scatter).complex();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -2,7 +2,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// A position on an axis, counted from the front if it was negative.
 Dim wrap_position(Dim position, Dim size);
@@ -11,4 +11,4 @@ Value narrow(Value x, int64_t axis, Dim start, Dim length);
 /// `Tensor.unfold`: the axis counts the windows, and a new last axis runs through each.
 Value sliding_windows(Value x, int64_t axis, Dim size, Dim step);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -8,7 +8,7 @@
 #include "lower/shape/shape.h"
 #include "lower/shape/slices.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 /// Given one length alone, ONNX would cut an empty axis into no pieces, where PyTorch gives empty ones.
@@ -152,4 +152,4 @@ void register_splits(Registry& r) {
       .view(Viewing::kPieces);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

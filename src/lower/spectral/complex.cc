@@ -5,7 +5,7 @@
 #include "lower/lowering.h"
 #include "lower/spectral/spectral.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 Value angle(Value x) {
@@ -70,4 +70,4 @@ void register_complex(Registry& r) {
   r.add("view_as_complex", view_as_complex).view(Viewing::kViewAsComplex);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -4,7 +4,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 Value make_complex(Value real, Value imaginary);
 Value real_part(Value x);
@@ -14,4 +14,4 @@ Value conjugate(Value x);
 Value complex_abs(Value x);
 Value squared_abs(Value x);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

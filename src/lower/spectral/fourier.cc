@@ -4,7 +4,7 @@
 #include "lower/spectral/complex.h"
 #include "lower/spectral/spectral.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using Norm = std::optional<std::string_view>;
@@ -155,4 +155,4 @@ void register_fourier(Registry& r) {
   r.add("fft_rfftfreq", frequencies<true>).layout(ResultLayout::kOwn);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

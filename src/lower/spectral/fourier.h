@@ -2,7 +2,7 @@
 
 #include "graph/value.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 /// What a transform is divided by. The numbers are ATen's.
 enum class FourierScale : uint8_t { kNone, kRootOfLength, kLength };
@@ -22,4 +22,4 @@ struct FourierTransform {
 /// Transforms a floating or complex tensor over `axes`, which are cut or padded to the signal's `lengths` first.
 Value fourier(Value x, const Ints& axes, const Shape& lengths, FourierTransform transform);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -8,7 +8,7 @@
 #include "lower/spectral/fourier.h"
 #include "lower/spectral/spectral.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using OptionalInt = std::optional<int64_t>;
@@ -100,4 +100,4 @@ void register_short_time_fourier(Registry& r) {
   r.add("istft", istft).complex().layout(ResultLayout::kOwn);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -1,6 +1,6 @@
 #include "lower/spectral/spectral.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 void register_spectral(Registry& r) {
   register_complex(r);
@@ -9,4 +9,4 @@ void register_spectral(Registry& r) {
   register_windows(r);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

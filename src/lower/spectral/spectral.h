@@ -2,7 +2,7 @@
 
 // Complex numbers, Fourier transforms and windows.
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 
 class Registry;
 
@@ -13,4 +13,4 @@ void register_fourier(Registry& r);
 void register_short_time_fourier(Registry& r);
 void register_windows(Registry& r);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

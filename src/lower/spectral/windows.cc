@@ -4,7 +4,7 @@
 #include "lower/spectral/spectral.h"
 #include "support/function_ref.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 using OptionalDType = std::optional<DType>;
@@ -73,4 +73,4 @@ void register_windows(Registry& r) {
   r.add("kaiser_window.beta", kaiser_with_beta);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

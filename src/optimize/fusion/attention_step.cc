@@ -12,7 +12,7 @@
 #include "optimize/match.h"
 #include "optimize/reshapes.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 bool swaps_heads_and_length(const Node& node) {
@@ -164,4 +164,4 @@ Value split_heads(Value x, Dim heads) {
   return swap_axes(op::Reshape(x, sizes({0, 0, heads, floor_div(x.size(2), heads)})), 1, 2);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

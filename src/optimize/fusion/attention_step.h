@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 
 /// softmax(scale q k' + mask) v, however it was spelt. The operands are [batch, heads, length, width].
 struct AttentionStep {
@@ -32,4 +32,4 @@ Value joined_heads(Value x);
 bool has_joined_form(Value x);
 Value split_heads(Value x, Dim heads);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

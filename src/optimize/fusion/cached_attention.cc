@@ -17,7 +17,7 @@
 #include "tensor/dim_expr.h"
 #include "tensor/substitution.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 constexpr int64_t kLengthAxis = 2;
@@ -222,4 +222,4 @@ void fuse_cached_attention() {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

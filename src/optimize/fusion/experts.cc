@@ -13,7 +13,7 @@
 #include "tensor/dim_expr.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// Rows `bounds[i]` up to `bounds[i + 1]` times the i-th matrix, and zeros for the rows that are left.
@@ -134,4 +134,4 @@ Value fuse_experts(const Node& node) {
   return where(row < slice(up->bounds, 0, -1, INT64_MAX), y, 0);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -12,7 +12,7 @@
 #include "optimize/match.h"
 #include "target/capabilities.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 /// Takes a constant bias off a projection. It is zeros if there is none.
@@ -93,4 +93,4 @@ void fuse_for_microsoft(const Profile& target) {
   });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

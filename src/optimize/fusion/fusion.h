@@ -4,7 +4,7 @@
 
 #include "target/profile.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 
 /// Linear layers that read one tensor become one wider layer and a Split. It runs before weights are quantized.
 void pack_projections();
@@ -12,4 +12,4 @@ void pack_projections();
 /// No pass looks into the nodes that this makes, so it runs after every change of dtype.
 void fuse_for_microsoft(const Profile& target);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -7,7 +7,7 @@
 #include "optimize/match.h"
 #include "tensor/views.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 bool is_projection(const Node& node) {
@@ -58,4 +58,4 @@ void pack_projections() {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

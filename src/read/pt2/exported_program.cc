@@ -12,7 +12,7 @@
 #include "read/pt2/size_expression.h"
 #include "read/saved_data.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 using Version = std::pair<int64_t, int64_t>;
@@ -268,4 +268,4 @@ Program read_exported_program(const Storage& json, FunctionRef<Weights()> load_w
   return program;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -7,7 +7,7 @@
 #include "read/pt2/size_expression.h"
 #include "read/saved_data.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 constexpr std::string_view kHigherOrder = "higher_order::";
@@ -295,4 +295,4 @@ void GraphReader::add_contents(Json graph) {
   for (const Json output : graph["outputs"]) function_.result.operands.push_back(argument(output));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

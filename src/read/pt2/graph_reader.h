@@ -8,7 +8,7 @@
 #include "read/pt2/json.h"
 #include "read/pt2/node_sources.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// From the serialiser's own numbering, which is not c10's, or from the name that the Python package gives.
 DType serialized_dtype(Json number);
@@ -55,4 +55,4 @@ class GraphReader {
   std::unordered_map<std::string, int32_t> variables_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

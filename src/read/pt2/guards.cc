@@ -9,7 +9,7 @@
 #include "read/whole_number.h"
 #include "support/from_text.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 struct UnreadableGuard {};
@@ -172,4 +172,4 @@ std::optional<Expr> parse_guard(std::string_view text, InputAtPath input_at) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -10,7 +10,7 @@
 #include "program/program.h"
 #include "support/function_ref.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// Finds the input that a path such as `L['batch']['image']` or `L['rest'][0]` names, given its steps.
 using InputAtPath = FunctionRef<std::optional<Expr>(const std::vector<std::string>&)>;
@@ -18,4 +18,4 @@ using InputAtPath = FunctionRef<std::optional<Expr>(const std::vector<std::strin
 /// None if it has something that we cannot read.
 std::optional<Expr> parse_guard(std::string_view text, InputAtPath input_at);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -10,7 +10,7 @@
 #include "read/limits.h"
 #include "read/whole_number.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// Receives RapidJSON's events. Its own document would hold all of a large graph at several times its size.
 class JsonDocument::Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
@@ -182,4 +182,4 @@ Json Json::choice() const {
   damaged("the JSON value `{}` is empty", key());
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

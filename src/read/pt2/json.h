@@ -9,7 +9,7 @@
 
 #include "support/function_ref.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 class JsonDocument;
 
@@ -93,4 +93,4 @@ class JsonDocument {
   std::string characters_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

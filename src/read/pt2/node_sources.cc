@@ -2,7 +2,7 @@
 
 #include "read/frames.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 /// The stack is `key,path,class` items joined by `;`, the innermost last.
@@ -27,4 +27,4 @@ Location NodeSources::locate(int32_t position) const {
   return {.file = *place.file, .line = place.line, .module_path = *place.module_path};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -6,7 +6,7 @@
 
 #include "program/program.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// Where the nodes of an exported graph came from. Of each stack trace it keeps only the user's line.
 class NodeSources final : public SourceMap {
@@ -29,4 +29,4 @@ class NodeSources final : public SourceMap {
   std::vector<Place> places_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

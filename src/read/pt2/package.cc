@@ -7,7 +7,7 @@
 #include "read/pt2/graph_reader.h"
 #include "read/saved_data.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 constexpr std::string_view kOldGraph = "serialized_exported_program.json";
@@ -105,4 +105,4 @@ Program read_pt2_package(const Archive& archive) {
   });
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

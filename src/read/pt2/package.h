@@ -2,7 +2,7 @@
 
 #include "program/program.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 class Archive;
 
@@ -10,4 +10,4 @@ class Archive;
 bool is_pt2_package(const Archive& archive);
 Program read_pt2_package(const Archive& archive);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -6,7 +6,7 @@
 #include "read/pt2/json.h"
 #include "read/whole_number.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 constexpr size_t kLongestName = 256;
@@ -104,4 +104,4 @@ size_t find_leaf(const std::vector<InputLeaf>& leaves, std::vector<std::string> 
   return position();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// A name for each leaf: its path from the first dict key on, such as `rest_0`. Empty outside any dict.
 std::vector<std::string> name_output_leaves(std::string_view out_spec);
@@ -20,4 +20,4 @@ std::vector<InputLeaf> input_leaves(std::string_view in_spec, const std::vector<
 /// The position of the leaf that a guard's path names, or SIZE_MAX.
 size_t find_leaf(const std::vector<InputLeaf>& leaves, std::vector<std::string> path);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -5,7 +5,7 @@
 
 #include "read/whole_number.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 using Kind = SizeExpr::Kind;
@@ -162,4 +162,4 @@ SizeExpr parse_size_expression(std::string_view text) {
   }
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -8,7 +8,7 @@
 #include "read/pickle.h"
 #include "read/saved_data.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 int count_lines(std::string_view text, int64_t end) {
@@ -72,4 +72,4 @@ Location CodeSources::locate(int32_t position) const {
                                : location;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -7,7 +7,7 @@
 #include "program/program.h"
 #include "read/script/parser.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 class Archive;
 
@@ -28,4 +28,4 @@ class CodeSources final : public SourceMap {
   mutable std::map<const CodeFile*, DataPtr> records_;  // Null where they cannot be read.
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -6,7 +6,7 @@
 #include "read/saved_data.h"
 #include "read/whole_number.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 using Kind = Expr::Kind;
@@ -225,4 +225,4 @@ std::vector<Expr> ExpressionParser::items_until(std::string_view close, int dept
   return items;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -8,7 +8,7 @@
 #include "program/program.h"
 #include "read/script/lexer.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// What the files of one archive share while they are parsed.
 struct CodeContext {
@@ -61,4 +61,4 @@ class ExpressionParser {
   const Scope& scope_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -4,7 +4,7 @@
 
 #include "read/limits.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -133,4 +133,4 @@ size_t Lexer::end_of_string() const {
   return end + 1;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

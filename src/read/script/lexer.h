@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 struct Token {
   enum class Kind : uint8_t { kName, kNumber, kString, kSymbol, kNewline, kEnd };
@@ -51,4 +51,4 @@ class Lexer {
   Token following_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

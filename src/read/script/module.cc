@@ -10,7 +10,7 @@
 #include "read/script/parser.h"
 #include "read/whole_number.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 constexpr int64_t kNewestVersion = 10;
@@ -75,4 +75,4 @@ Program read_script_module(const std::shared_ptr<const Archive>& archive) {
           .text_bytes = text_bytes};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -4,7 +4,7 @@
 
 #include "program/program.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 class Archive;
 
@@ -12,4 +12,4 @@ class Archive;
 bool is_script_module(const Archive& archive);
 Program read_script_module(const std::shared_ptr<const Archive>& archive);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

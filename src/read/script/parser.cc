@@ -4,7 +4,7 @@
 
 #include "read/limits.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 /// What the methods of different classes can have in common: from the end of `def name(self: Class` to that of the
@@ -290,4 +290,4 @@ void parse_code(const CodeFile& file, CodeContext& context, ScriptModule& module
   Parser(file, context, module).parse();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -5,7 +5,7 @@
 #include "program/program.h"
 #include "read/script/expression_parser.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 /// One file under `code/`.
 struct CodeFile {
@@ -20,4 +20,4 @@ void declare_enums(const CodeFile& file, CodeContext& context);
 /// Adds the file's classes and functions to the module.
 void parse_code(const CodeFile& file, CodeContext& context, ScriptModule& module);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

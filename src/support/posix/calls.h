@@ -7,7 +7,7 @@
 #include <string>
 #include <system_error>
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 [[noreturn]] inline void throw_errno(int number = errno) { throw std::system_error(number, std::generic_category()); }
 
@@ -24,4 +24,4 @@ void give_name(int unnamed, const std::string& path);
 /// Gives 0 or the number of an error.
 int allocate_space(int descriptor, int64_t size);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -16,7 +16,7 @@
 #include <mach-o/dyld.h>
 #endif
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 #if defined(__linux__) && !defined(PT2ONNX_PLAIN_POSIX)
 
@@ -70,4 +70,4 @@ std::string own_executable() {
 
 #endif
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -9,7 +9,7 @@
 #include "support/system.h"
 #include "support/system_files.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 /// The result of a call, which is repeated if a signal interrupts it.
@@ -107,4 +107,4 @@ void File::close() {
   if (::close(descriptor_of(std::exchange(handle_, kClosed))) != 0) throw_errno();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

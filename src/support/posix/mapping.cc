@@ -6,7 +6,7 @@
 #include "support/posix/calls.h"
 #include "support/system_files.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 /// A mapping, as a signal handler may read it. Guards are used again and never freed, so that it needs no lock.
 struct MappingGuard {
@@ -80,4 +80,4 @@ void Mapping::evict() const {
   if (!bytes_.empty()) madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

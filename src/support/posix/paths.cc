@@ -6,7 +6,7 @@
 #include "support/posix/calls.h"
 #include "support/system.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 constexpr int kMostLinks = 40;
@@ -50,4 +50,4 @@ std::string follow_links(const std::string& start) {
   return path.string();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -5,7 +5,7 @@
 
 #include "support/system.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 std::vector<std::string> start_command(int argc, const char* const* argv) {
   std::signal(SIGXFSZ, SIG_IGN);
@@ -27,4 +27,4 @@ void replace_process(const std::vector<std::string>& arguments) {
   execvp(pointers.front(), pointers.data());
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

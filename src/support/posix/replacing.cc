@@ -12,7 +12,7 @@
 #include "support/posix/calls.h"
 #include "support/system_files.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 #if defined(__linux__) && !defined(PT2ONNX_PLAIN_POSIX)
@@ -93,4 +93,4 @@ void rename_file(const std::string& from, const std::string& to) {
 
 void remove_file(const std::string& path) { unlink(path.c_str()); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -4,7 +4,7 @@
 
 #include "support/system.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 constexpr std::wstring_view kDevicePrefix = LR"(\\.\)";
@@ -83,4 +83,4 @@ bool is_device(const std::string& path) {
   return full.starts_with(kDevicePrefix) && !is_on_drive;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -15,7 +15,7 @@
 #error "Other folders take std::filesystem::path::string() for UTF-8, which on Windows it is only in libstdc++."
 #endif
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 inline constexpr DWORD kShareAll = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
 
@@ -44,4 +44,4 @@ bool is_device(const std::string& path);
 inline HANDLE handle_of(intptr_t number) { return reinterpret_cast<HANDLE>(number); }
 inline intptr_t number_of(HANDLE handle) { return reinterpret_cast<intptr_t>(handle); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

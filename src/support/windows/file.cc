@@ -4,7 +4,7 @@
 #include "support/system_files.h"
 #include "support/windows/calls.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 DWORD at_once(std::span<const std::byte> bytes) { return std::min(bytes.size(), size_t{1} << 24); }
@@ -124,4 +124,4 @@ void File::close() {
   if (!CloseHandle(handle_of(std::exchange(handle_, kClosed)))) throw_last_error();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

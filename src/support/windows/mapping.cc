@@ -1,7 +1,7 @@
 #include "support/system_files.h"
 #include "support/windows/calls.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 
 Mapping::Mapping(const File& file, size_t size) {
   if (size == 0) return;
@@ -26,4 +26,4 @@ void Mapping::evict() const {
   if (!bytes_.empty()) VirtualUnlock(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -1,7 +1,7 @@
 #include "support/system.h"
 #include "support/windows/calls.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 bool is_open_as(const std::string& path, DWORD stream) {
@@ -46,4 +46,4 @@ std::string follow_links(const std::string& start) {
   return end.starts_with(LR"(\\?\)") ? to_utf8(end.substr(4)) : start;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -10,7 +10,7 @@
 #include "support/paths.h"
 #include "support/system.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 constexpr DWORD kLongestPath = 32'768;
@@ -114,4 +114,4 @@ void replace_process(const std::vector<std::string>& arguments) {
   std::exit(static_cast<int>(status));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -7,7 +7,7 @@
 #include "support/system_files.h"
 #include "support/windows/calls.h"
 
-namespace pt2onnx {
+namespace pt2onnx::inline support {
 namespace {
 
 bool is_absence(DWORD error) { return error == ERROR_FILE_NOT_FOUND || error == ERROR_PATH_NOT_FOUND; }
@@ -95,4 +95,4 @@ void rename_file(const std::string& from, const std::string& to) {
 
 void remove_file(const std::string& path) { DeleteFileW(system_path(path).c_str()); }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::inline support

@@ -9,9 +9,9 @@
 #include <string>
 
 #include "compile/passes.h"
-#include "custom/standard_nodes.h"
 #include "graph/builder.h"
 #include "graph/ops.h"
+#include "hooks/standard_nodes.h"
 
 namespace pt2onnx {
 
@@ -64,7 +64,8 @@ class GraphFromText {
   }
 
   void add(const onnx::NodeProto& proto) {
-    StandardNode node{.type = proto.op_type(), .opset = 23, .output_count = static_cast<size_t>(proto.output_size())};
+    hooks::StandardNode node{
+        .type = proto.op_type(), .opset = 23, .output_count = static_cast<size_t>(proto.output_size())};
     for (const std::string& input : proto.input()) node.inputs.push_back(input.empty() ? Value() : values_.at(input));
     for (const auto& item : proto.attribute()) node.attributes.push_back(attribute(item));
     const Values outputs = adopt(std::move(node)).value();

@@ -8,7 +8,7 @@
 #include "graph/rewrite.h"
 #include "legalize/legalize.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 using Numbers = std::vector<double>;
@@ -124,4 +124,4 @@ TEST_F(Rules, IntegerMatMulWithZeroPoints) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -10,7 +10,7 @@
 #include "legalize/respell.h"
 #include "legalize/rulebook.h"
 
-namespace pt2onnx {
+namespace pt2onnx::legalize {
 namespace {
 
 using Step = std::pair<std::string, int>;
@@ -96,7 +96,9 @@ std::vector<Op> emitted_operators() {
   return ops;
 }
 
-const OnnxSchema* schema_at(Op op, int opset) { return find_onnx_schema(to_string(spelling(op, opset)), opset); }
+const onnx_format::OnnxSchema* schema_at(Op op, int opset) {
+  return onnx_format::find_onnx_schema(to_string(spelling(op, opset)), opset);
+}
 
 bool has_rule(Op op, int opset) {
   const auto& rules = Rulebook::get().restrictions(op);
@@ -107,8 +109,8 @@ bool has_rule(Op op, int opset) {
 TEST(VersionSteps, EachHasARuleOrAReasonToNeedNone) {
   std::set<Step> without_rule;
   for (const Op op : emitted_operators()) {
-    for (int opset = kOldestOpset + 1; opset <= newest_opset(); ++opset) {
-      const OnnxSchema* before = schema_at(op, opset - 1);
+    for (int opset = kOldestOpset + 1; opset <= onnx_format::newest_opset(); ++opset) {
+      const onnx_format::OnnxSchema* before = schema_at(op, opset - 1);
       if (before != nullptr && before != schema_at(op, opset) && !has_rule(op, opset)) {
         without_rule.emplace(to_string(op), opset);
       }
@@ -132,4 +134,4 @@ TEST(VersionSteps, FewOperatorsHoldAModelAboveTheOldestOpset) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::legalize

@@ -4,7 +4,7 @@
 
 #include "lower/dispatch.h"
 
-namespace pt2onnx {
+namespace pt2onnx::lower {
 namespace {
 
 TEST(Registry, EveryLoweringFitsItsSchema) {
@@ -39,4 +39,4 @@ TEST(Registry, DerivesInPlaceOutAndCopyForms) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::lower

@@ -3,7 +3,7 @@
 
 #include "fixture.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 TEST_F(OptimizeTest, NeutralOperandsGoUnlessTheyBroadcast) {
@@ -97,4 +97,4 @@ TEST_F(OptimizeTest, RotaryEmbeddingNeedsTablesWithEqualHalves) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

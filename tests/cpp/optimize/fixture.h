@@ -10,7 +10,7 @@
 #include "graph/ops.h"
 #include "optimize/optimize.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 
 class OptimizeTest : public testing::Test {
  protected:
@@ -48,4 +48,4 @@ class OptimizeTest : public testing::Test {
   Dim m = builder.input_symbol("m");
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

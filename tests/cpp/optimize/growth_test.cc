@@ -2,7 +2,7 @@
 
 #include "fixture.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 using Step = Value (*)(Value state, Value x);
@@ -36,4 +36,4 @@ TEST(Growth, TenTimesTheChainIsAtMostTwelveTimesTheWork) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -2,7 +2,7 @@
 
 #include "fixture.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 class LayersTest : public OptimizeTest {
@@ -87,4 +87,4 @@ TEST_F(LayersTest, EqualWeightsAreStoredOnce) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -1,7 +1,7 @@
 #include "fixture.h"
 #include "graph/control.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 TEST_F(OptimizeTest, TransposesMergeInOrder) {
@@ -117,4 +117,4 @@ TEST_F(OptimizeTest, AnIfGoesWhenItIsDecidedOrItsSidesAgree) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -8,7 +8,7 @@
 
 #include "fixture.h"
 
-namespace pt2onnx {
+namespace pt2onnx::optimize {
 namespace {
 
 class RandomGraph {
@@ -201,4 +201,4 @@ TEST(RandomGraphs, KeepTheirResultsAndShrink) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::optimize

@@ -2,7 +2,7 @@
 
 #include "read/files.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 using namespace std::string_view_literals;
@@ -135,4 +135,4 @@ TEST(Files, SavedArgumentsAreData) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

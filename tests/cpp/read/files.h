@@ -13,7 +13,7 @@
 #include "read/read.h"
 #include "scratch_folder.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 
 using Entries = std::map<std::string, std::string>;
 
@@ -72,4 +72,4 @@ inline testing::AssertionResult has(const std::string& text, std::string_view pa
   return testing::AssertionFailure() << "`" << part << "` is not in: " << text;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -3,7 +3,7 @@
 #include "read/files.h"
 #include "read/saved_data.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 using namespace std::string_literals;
@@ -75,4 +75,4 @@ TEST(Pickle, RefusesWhatIsMalformed) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

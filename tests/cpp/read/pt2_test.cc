@@ -5,7 +5,7 @@
 #include "read/pt2/json.h"
 #include "read/pt2/size_expression.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 std::string text_of(const SizeExpr& size) {
@@ -107,4 +107,4 @@ TEST(Pt2, SaysWhatIsWrongWithIt) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

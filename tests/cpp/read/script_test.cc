@@ -4,7 +4,7 @@
 #include "read/saved_data.h"
 #include "read/script/parser.h"
 
-namespace pt2onnx {
+namespace pt2onnx::read {
 namespace {
 
 ScriptModule parsed(const std::string& text) {
@@ -135,4 +135,4 @@ TEST(Script, KnowsWhereStatementsCameFrom) {
 }
 
 }  // namespace
-}  // namespace pt2onnx
+}  // namespace pt2onnx::read

@@ -20,8 +20,8 @@ MAY_USE = {
     "target": ["onnx"],
     "legalize": ["target"],
     "quantize": ["optimize", "legalize"],
-    "custom": ["interpret", "onnx"],
-    "compile": ["read", "custom", "quantize"],
+    "hooks": ["interpret", "onnx"],
+    "compile": ["read", "hooks", "quantize"],
 }
 
 
@@ -71,12 +71,22 @@ def test_only_the_target_and_the_legaliser_know_runtimes_and_opsets():
     assert [str(path.relative_to(SOURCE)) for path in paths if knowing.search(path.read_text())] == []
 
 
+def test_each_folder_has_its_namespace():
+    shared = {folder: f"pt2onnx::inline {folder}" for folder in ("support", "tensor", "program", "graph", "target")}
+    namespaces = {**shared, "onnx": "pt2onnx::onnx_format", "compile": "pt2onnx"}
+    for path in [*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cc")]:
+        folder = path.relative_to(SOURCE).parts[0]
+        # One before the last may only declare a name of another layer.
+        for opened in re.findall(r"^namespace (pt2onnx.*) \{", path.read_text(), re.MULTILINE)[-1:]:
+            assert re.fullmatch(namespaces.get(folder, f"pt2onnx::{folder}") + r"(::\w+)?", opened), path
+
+
 def test_no_two_types_share_a_name():
     """The linker would silently take one's functions for the other's."""
     places = collections.defaultdict(list)
     for path in sorted([*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cc")]):
         text = re.sub(r"^namespace \{.*?^\}  // namespace$", "", path.read_text(), flags=re.MULTILINE | re.DOTALL)
-        namespace = re.search(r"^namespace ([\w:]+)", text, re.MULTILINE)
+        namespace = tuple(re.findall(r"^namespace (.+) \{", text, re.MULTILINE)[-1:])
         for name in re.findall(r"^(?:struct|class|enum class) (\w+)(?: final)?(?: : [^;{]*)? \{", text, re.MULTILINE):
-            places[namespace and namespace[1], name].append(path.name)
+            places[namespace, name].append(path.name)
     assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}

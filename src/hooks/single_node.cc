@@ -1,11 +1,11 @@
-#include "custom/single_node.h"
+#include "hooks/single_node.h"
 
 #include <algorithm>
 
-#include "custom/call_site.h"
+#include "hooks/call_site.h"
 #include "program/schema.h"
 
-namespace pt2onnx {
+namespace pt2onnx::hooks {
 namespace {
 
 using Kind = custom::Argument::Kind;
@@ -66,4 +66,4 @@ custom::Lowering parse_operator_mapping(const std::string& text) {
           }};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::hooks

@@ -1,24 +1,25 @@
-#include "custom/hooks.h"
+#include "hooks/hooks.h"
 
 #include <algorithm>
 
-#include "custom/fragment.h"
-#include "custom/single_node.h"
 #include "graph/algebra.h"
 #include "graph/builder.h"
 #include "graph/checks/checks.h"
+#include "hooks/fragment.h"
+#include "hooks/single_node.h"
 #include "lower/dispatch.h"
 #include "program/deferred_location.h"
 #include "program/schema.h"
 
-namespace pt2onnx {
+namespace pt2onnx::hooks {
 namespace {
 
 constexpr Code kAssumedType{"assumed-type"};
 
-std::optional<Operand> builtin_result(const OperatorCall& call) {
+std::optional<lower::Operand> builtin_result(const interpret::OperatorCall& call) {
   const Schema* schema = find_schema(call.name, call.overload);
-  const std::optional<Implementation> implementation = schema ? find_implementation(*schema) : std::nullopt;
+  const std::optional<lower::Implementation> implementation =
+      schema ? lower::find_implementation(*schema) : std::nullopt;
   if (!implementation) return std::nullopt;
   try {
     return dispatch(*schema, *implementation, call.arguments, call.recorded_results);
@@ -27,16 +28,16 @@ std::optional<Operand> builtin_result(const OperatorCall& call) {
   }
 }
 
-void collect_types(const Operand& operand, std::vector<ValueType>& types) {
-  if (operand.kind() == Operand::Kind::kValue) types.push_back(operand.value().type());
-  if (operand.kind() != Operand::Kind::kList) return;
-  for (const Operand& item : operand.items()) collect_types(item, types);
+void collect_types(const lower::Operand& operand, std::vector<ValueType>& types) {
+  if (operand.kind() == lower::Operand::Kind::kValue) types.push_back(operand.value().type());
+  if (operand.kind() != lower::Operand::Kind::kList) return;
+  for (const lower::Operand& item : operand.items()) collect_types(item, types);
 }
 
 /// The types of a call's results, from the first source that knows them. Found when first needed.
 class ResultTypes {
  public:
-  ResultTypes(const OperatorCall& call, const CallSite& site, const CustomOptions& options)
+  ResultTypes(const interpret::OperatorCall& call, const CallSite& site, const CustomOptions& options)
       : call_(call), site_(site), options_(options) {}
 
   const std::vector<ValueType>& known() {
@@ -90,7 +91,7 @@ class ResultTypes {
     return {inputs[0].dtype, Shape(inputs[0].shape.size(), Dim::unknown())};
   }
 
-  const OperatorCall& call_;
+  const interpret::OperatorCall& call_;
   const CallSite& site_;
   const CustomOptions& options_;
   std::optional<std::vector<ValueType>> known_;
@@ -107,7 +108,7 @@ custom::Fragment run_lowering(const custom::Lowering& lowering, const custom::Ca
   }
 }
 
-void check_results(const Values& results, const OperatorCall& call) {
+void check_results(const Values& results, const interpret::OperatorCall& call) {
   Values present;
   std::copy_if(results.begin(), results.end(), std::back_inserter(present), [](Value value) { return bool(value); });
   const std::vector<ValueType>& recorded = call.recorded_results;
@@ -168,12 +169,12 @@ bool CustomHooks::wants(const std::string& name, const std::string& overload, bo
 }
 
 /// Names all arguments where that is possible, and spells out a number that stands for an `int[2]`.
-OperatorCall CustomHooks::completed(OperatorCall call) const {
+interpret::OperatorCall CustomHooks::completed(interpret::OperatorCall call) const {
   if (const Schema* schema = find_schema(call.name, call.overload)) {
     for (size_t i = 0; i < std::min(call.arguments.size(), schema->arguments.size()); ++i) {
       const int64_t repeat = schema->arguments[i].type.repeat;
-      Operand& argument = call.arguments[i];
-      if (repeat > 0 && argument.kind() == Operand::Kind::kScalar) argument = Operands(repeat, argument);
+      lower::Operand& argument = call.arguments[i];
+      if (repeat > 0 && argument.kind() == lower::Operand::Kind::kScalar) argument = lower::Operands(repeat, argument);
     }
   } else if (options_.find_parameter_names) {
     const std::vector<std::string> names = options_.find_parameter_names(call.name);
@@ -185,14 +186,14 @@ OperatorCall CustomHooks::completed(OperatorCall call) const {
   return call;
 }
 
-std::optional<Operand> CustomHooks::lower(const OperatorCall& given) {
-  const OperatorCall call = completed(given);
-  std::optional<Operand> replaced = replace(call);
+std::optional<lower::Operand> CustomHooks::lower(const interpret::OperatorCall& given) {
+  const interpret::OperatorCall call = completed(given);
+  std::optional<lower::Operand> replaced = replace(call);
   if (options_.watched) watch(call, replaced);
   return replaced;
 }
 
-std::optional<Operand> CustomHooks::replace(const OperatorCall& call) const {
+std::optional<lower::Operand> CustomHooks::replace(const interpret::OperatorCall& call) const {
   const custom::Lowering* lowering = find_lowering(call.name, call.overload);
   if (!lowering && !falls_back(call.name, call.overload, call.has_builtin_lowering)) return std::nullopt;
   const Schema* schema = find_schema(call.name, call.overload);
@@ -205,14 +206,14 @@ std::optional<Operand> CustomHooks::replace(const OperatorCall& call) const {
   check_results(results, call);
   types.check_guessed_ranks(results);
   const bool is_list = fragment.returns_list || (schema && !schema->results.empty() && schema->results[0].type.is_list);
-  return results.size() == 1 && !is_list ? Operand(results[0]) : Operand(results);
+  return results.size() == 1 && !is_list ? lower::Operand(results[0]) : lower::Operand(results);
 }
 
-void CustomHooks::watch(const OperatorCall& call, const std::optional<Operand>& replaced) const {
+void CustomHooks::watch(const interpret::OperatorCall& call, const std::optional<lower::Operand>& replaced) const {
   Builder& builder = Builder::current();
   if (builder.block() != &builder.graph().main()) return;
   // Equal nodes are shared, so this finds the very values that the interpreter is about to get.
-  const std::optional<Operand> result = replaced ? replaced : builtin_result(call);
+  const std::optional<lower::Operand> result = replaced ? replaced : builtin_result(call);
   if (!result || result->is_none()) return;
   std::optional<CallSite> site;
   WatchedCall watched{.location = resolved_location(*builder.location()), .is_custom = replaced.has_value()};
@@ -228,4 +229,4 @@ void CustomHooks::watch(const OperatorCall& call, const std::optional<Operand>& 
   options_.watched->push_back(std::move(watched));
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::hooks

@@ -1,11 +1,11 @@
-#include "custom/text_functions.h"
+#include "hooks/text_functions.h"
 
 #include <algorithm>
 
-#include "custom/call_site.h"
+#include "hooks/call_site.h"
 #include "program/schema.h"
 
-namespace pt2onnx {
+namespace pt2onnx::hooks {
 namespace {
 
 using Kind = custom::Argument::Kind;
@@ -47,7 +47,7 @@ custom::Literal converted_like(const custom::Literal& declared, const custom::Li
 /// One use of a function. Arguments fill its attributes by name, and the others its inputs in order.
 class Instance {
  public:
-  Instance(const OnnxFunction& function, const custom::Call& call)
+  Instance(const onnx_format::OnnxFunction& function, const custom::Call& call)
       : function_(function), attributes_(function.attributes) {
     for (const std::string& input : function.inputs) inputs_[input] = "";
     size_t next_input = 0;
@@ -68,7 +68,7 @@ class Instance {
 
   custom::Fragment fragment(int opset) const {
     custom::Fragment result{.results = renamed(function_.outputs), .opset = opset};
-    for (const OnnxFunction::Step& step : function_.steps) {
+    for (const onnx_format::OnnxFunction::Step& step : function_.steps) {
       custom::Node& node = result.nodes.emplace_back(step.node);
       node.inputs = renamed(node.inputs);
       for (const auto& [name, source] : step.references) {
@@ -97,14 +97,14 @@ class Instance {
     return names;
   }
 
-  const OnnxFunction& function_;
+  const onnx_format::OnnxFunction& function_;
   std::map<std::string, std::optional<custom::Literal>> attributes_;
   std::map<std::string, std::string> inputs_;
 };
 
 }  // namespace
 
-custom::Lowering lowering_from(OnnxFunction function) {
+custom::Lowering lowering_from(onnx_format::OnnxFunction function) {
   if (function.domain.empty()) {
     throw Error(kBadFile, "the function `{}` has no domain", function.name)
         .help(R"(give it the operator's namespace: <domain: "mylib", opset_import: ["" : 18]>)");
@@ -117,4 +117,4 @@ custom::Lowering lowering_from(OnnxFunction function) {
           }};
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::hooks

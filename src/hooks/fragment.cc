@@ -1,12 +1,12 @@
-#include "custom/fragment.h"
+#include "hooks/fragment.h"
 
 #include <algorithm>
 #include <set>
 
-#include "custom/standard_nodes.h"
 #include "graph/builder.h"
+#include "hooks/standard_nodes.h"
 
-namespace pt2onnx {
+namespace pt2onnx::hooks {
 namespace {
 
 Constant constant_of(const custom::Tensor& tensor) {
@@ -134,4 +134,4 @@ Values build_fragment(const custom::Fragment& fragment, const CallSite& site,
   return FragmentBuilder(fragment, site, result_type).build();
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::hooks

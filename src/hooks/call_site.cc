@@ -1,4 +1,4 @@
-#include "custom/call_site.h"
+#include "hooks/call_site.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "graph/builder.h"
 #include "graph/ops.h"
 
-namespace pt2onnx {
+namespace pt2onnx::hooks {
 namespace {
 
 using Kind = custom::Argument::Kind;
@@ -43,12 +43,13 @@ void summarise_list(custom::Argument& list) {
   list.type = {has_floats ? "float32" : "int64", {std::ssize(list.items)}};
 }
 
-Value vector_of(const Operands& numbers) {
-  const bool has_floats = std::any_of(numbers.begin(), numbers.end(),
-                                      [](const Operand& item) { return item.scalar().kind() == Scalar::Kind::kFloat; });
+Value vector_of(const lower::Operands& numbers) {
+  const bool has_floats = std::any_of(numbers.begin(), numbers.end(), [](const lower::Operand& item) {
+    return item.scalar().kind() == Scalar::Kind::kFloat;
+  });
   if (numbers.empty()) return Builder::current().add_constant(Constant::from_ints(DType::kInt64, {0}, {}));
   Values parts;
-  for (const Operand& item : numbers) {
+  for (const lower::Operand& item : numbers) {
     parts.push_back(reshape(item.scalar().as(has_floats ? DType::kFloat32 : DType::kInt64), {1}));
   }
   return op::Concat(parts, {.axis = 0});
@@ -62,7 +63,7 @@ DType dtype_for_lowering(const std::string& name) {
   return *dtype;
 }
 
-CallSite::CallSite(const OperatorCall& call, int opset, std::string prefix)
+CallSite::CallSite(const interpret::OperatorCall& call, int opset, std::string prefix)
     : prefix_(std::move(prefix)), call_{call.name, call.overload, opset} {
   for (size_t i = 0; i < call.arguments.size(); ++i) {
     call_.arguments.push_back(describe(call.arguments[i], fmt::format("${}", i)));
@@ -71,20 +72,20 @@ CallSite::CallSite(const OperatorCall& call, int opset, std::string prefix)
   for (const ValueType& type : call.recorded_results) call_.results.push_back(describe(type));
 }
 
-custom::Argument CallSite::describe(const Operand& operand, const std::string& label) {
+custom::Argument CallSite::describe(const lower::Operand& operand, const std::string& label) {
   if (operand.is_none()) return {};
   custom::Argument argument{.value = prefix_ + label};
-  if (operand.kind() == Operand::Kind::kValue && !operand.value().is_sequence()) {
+  if (operand.kind() == lower::Operand::Kind::kValue && !operand.value().is_sequence()) {
     argument.kind = Kind::kTensor;
     argument.type = describe(operand.value().type());
-  } else if (operand.kind() == Operand::Kind::kScalar && operand.scalar().kind() != Scalar::Kind::kComplex) {
+  } else if (operand.kind() == lower::Operand::Kind::kScalar && operand.scalar().kind() != Scalar::Kind::kComplex) {
     describe_number(operand.scalar(), argument);
-  } else if (operand.kind() == Operand::Kind::kString) {
+  } else if (operand.kind() == lower::Operand::Kind::kString) {
     argument.kind = Kind::kString;
     argument.literal = std::string(operand.string());
-  } else if (operand.kind() == Operand::Kind::kList) {
+  } else if (operand.kind() == lower::Operand::Kind::kList) {
     argument.kind = Kind::kList;
-    for (const Operand& item : operand.items()) {
+    for (const lower::Operand& item : operand.items()) {
       argument.items.push_back(describe(item, fmt::format("{}.{}", label, argument.items.size())));
     }
     summarise_list(argument);
@@ -121,7 +122,7 @@ custom::TensorType CallSite::describe(const ValueType& type) {
 Value CallSite::value_named(const std::string& name) const {
   const auto found = operands_.find(name);
   if (found == operands_.end()) return {};
-  return found->second.kind() == Operand::Kind::kList ? vector_of(found->second.items()) : found->second.value();
+  return found->second.kind() == lower::Operand::Kind::kList ? vector_of(found->second.items()) : found->second.value();
 }
 
 ValueType CallSite::resolve(const custom::TensorType& type) const {
@@ -137,4 +138,4 @@ ValueType CallSite::resolve(const custom::TensorType& type) const {
   return resolved;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::hooks

@@ -7,7 +7,7 @@
 
 #include "graph/graph.h"
 
-namespace pt2onnx {
+namespace pt2onnx::hooks {
 
 struct StandardNode {
   std::string type;
@@ -22,4 +22,4 @@ std::optional<Values> adopt(StandardNode node);
 /// Throws unless the node means the same in the `target` opset, where it will be written as it is.
 void check_can_pass_through(const StandardNode& node, int target);
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::hooks

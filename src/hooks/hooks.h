@@ -6,7 +6,7 @@
 #include "interpret/interpret.h"
 #include "pt2onnx/custom.h"
 
-namespace pt2onnx {
+namespace pt2onnx::hooks {
 
 /// A call in the main graph. Its arguments and results are outputs of the model, under their `value` names.
 struct WatchedCall {
@@ -30,22 +30,22 @@ struct CustomOptions {
 };
 
 /// Puts users' lowerings and the ATen fallback ahead of the built-in lowerings.
-class CustomHooks final : public OperatorHooks {
+class CustomHooks final : public interpret::OperatorHooks {
  public:
   CustomHooks(const CustomOptions& options, int opset) : options_(options), opset_(opset) {}
 
   bool wants(const std::string& name, const std::string& overload, bool has_builtin_lowering) override;
-  std::optional<Operand> lower(const OperatorCall& call) override;
+  std::optional<lower::Operand> lower(const interpret::OperatorCall& call) override;
 
  private:
   const custom::Lowering* find_lowering(const std::string& name, const std::string& overload) const;
   bool falls_back(const std::string& name, const std::string& overload, bool has_builtin_lowering) const;
-  OperatorCall completed(OperatorCall call) const;
-  std::optional<Operand> replace(const OperatorCall& call) const;
-  void watch(const OperatorCall& call, const std::optional<Operand>& replaced) const;
+  interpret::OperatorCall completed(interpret::OperatorCall call) const;
+  std::optional<lower::Operand> replace(const interpret::OperatorCall& call) const;
+  void watch(const interpret::OperatorCall& call, const std::optional<lower::Operand>& replaced) const;
 
   const CustomOptions& options_;
   int opset_;
 };
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::hooks

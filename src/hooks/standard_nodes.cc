@@ -1,12 +1,12 @@
-#include "custom/standard_nodes.h"
+#include "hooks/standard_nodes.h"
 
 #include <algorithm>
 
-#include "custom/call_site.h"
 #include "graph/builder.h"
+#include "hooks/call_site.h"
 #include "onnx/schemas.h"
 
-namespace pt2onnx {
+namespace pt2onnx::hooks {
 namespace {
 
 std::optional<Op> op_named(std::string_view type) {
@@ -16,13 +16,15 @@ std::optional<Op> op_named(std::string_view type) {
   return std::nullopt;
 }
 
-const OnnxSchema::AttributeInfo* find_attribute(const OnnxSchema& schema, std::string_view name) {
+const onnx_format::OnnxSchema::AttributeInfo* find_attribute(const onnx_format::OnnxSchema& schema,
+                                                             std::string_view name) {
   const auto found = std::find_if(schema.attributes.begin(), schema.attributes.end(),
                                   [&](const auto& attribute) { return attribute.name == name; });
   return found == schema.attributes.end() ? nullptr : &*found;
 }
 
-bool have_same_default(const OnnxSchema::AttributeInfo& a, const OnnxSchema::AttributeInfo& b) {
+bool have_same_default(const onnx_format::OnnxSchema::AttributeInfo& a,
+                       const onnx_format::OnnxSchema::AttributeInfo& b) {
   if (!a.default_value || !b.default_value) return true;
   return a.default_value->ints == b.default_value->ints && a.default_value->floats == b.default_value->floats &&
          a.default_value->strings == b.default_value->strings;
@@ -30,7 +32,7 @@ bool have_same_default(const OnnxSchema::AttributeInfo& a, const OnnxSchema::Att
 
 /// Versions of an operator mostly add dtypes, options, and inputs in place of attributes. The few that changed what
 /// a node computes also changed a default or moved an input, but for RoiAlign and GroupNormalization.
-bool changes_meaning(std::string_view type, const OnnxSchema& from, const OnnxSchema& to) {
+bool changes_meaning(std::string_view type, const onnx_format::OnnxSchema& from, const onnx_format::OnnxSchema& to) {
   if (from.since_version == to.since_version) return false;
   const auto crosses = [&](int version) { return (from.since_version < version) != (to.since_version < version); };
   if ((type == "RoiAlign" && crosses(16)) || (type == "GroupNormalization" && crosses(21))) return true;
@@ -42,7 +44,7 @@ bool changes_meaning(std::string_view type, const OnnxSchema& from, const OnnxSc
 }
 
 /// Moves an attribute to the input that has taken its place, as `axes` has in reductions.
-bool move_to_input(const Attribute& attribute, const OnnxSchema& schema, Values& inputs) {
+bool move_to_input(const Attribute& attribute, const onnx_format::OnnxSchema& schema, Values& inputs) {
   const std::string name = attribute.name == "value" ? "constant_value" : attribute.name;
   const auto found =
       std::find_if(schema.inputs.begin(), schema.inputs.end(), [&](const auto& input) { return input.name == name; });
@@ -58,10 +60,10 @@ bool move_to_input(const Attribute& attribute, const OnnxSchema& schema, Values&
 }
 
 /// The builder allows any dtype anywhere, and would hide a mistake that ONNX's checker reports.
-bool dtypes_agree(const Values& inputs, const OnnxSchema& schema) {
+bool dtypes_agree(const Values& inputs, const onnx_format::OnnxSchema& schema) {
   std::map<std::string_view, DType> bound;
   for (size_t i = 0; i < inputs.size() && !schema.inputs.empty(); ++i) {
-    const OnnxSchema::Parameter& parameter = schema.inputs[std::min(i, schema.inputs.size() - 1)];
+    const onnx_format::OnnxSchema::Parameter& parameter = schema.inputs[std::min(i, schema.inputs.size() - 1)];
     if (inputs[i] && bound.try_emplace(parameter.type_variable, inputs[i].dtype()).first->second != inputs[i].dtype()) {
       return false;
     }
@@ -78,8 +80,8 @@ std::optional<Values> adopt(StandardNode node) {
     node.inputs.pop_back();
   }
   const std::optional<Op> op = op_named(node.type);
-  const OnnxSchema* pinned = find_onnx_schema(node.type, kPinnedOpset);
-  const OnnxSchema* written = find_onnx_schema(node.type, node.opset);
+  const onnx_format::OnnxSchema* pinned = onnx_format::find_onnx_schema(node.type, kPinnedOpset);
+  const onnx_format::OnnxSchema* written = onnx_format::find_onnx_schema(node.type, node.opset);
   if (!op || pinned == nullptr || (written != nullptr && changes_meaning(node.type, *written, *pinned))) return {};
 
   Node adopted{.op = *op, .inputs = std::move(node.inputs)};
@@ -105,13 +107,13 @@ std::optional<Values> adopt(StandardNode node) {
 }
 
 void check_can_pass_through(const StandardNode& node, int target) {
-  const OnnxSchema* wanted = find_onnx_schema(node.type, target);
+  const onnx_format::OnnxSchema* wanted = onnx_format::find_onnx_schema(node.type, target);
   if (wanted == nullptr) throw Error(kBadLowering, "opset {} has no operator `{}`", target, node.type);
-  const OnnxSchema* written = find_onnx_schema(node.type, node.opset);
+  const onnx_format::OnnxSchema* written = onnx_format::find_onnx_schema(node.type, node.opset);
   if (written == nullptr || !changes_meaning(node.type, *written, *wanted)) return;
   throw Error(kBadLowering, "`{}` was written for opset {}, and means something else in opset {}", node.type,
               node.opset, target)
       .help("add a lowering for opset {}", target);
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::hooks

@@ -1,17 +1,17 @@
-#include "custom/resolve.h"
+#include "hooks/resolve.h"
 
-#include "custom/single_node.h"
-#include "custom/text_functions.h"
+#include "hooks/single_node.h"
+#include "hooks/text_functions.h"
 #include "support/mapped_file.h"
 
-namespace pt2onnx {
+namespace pt2onnx::hooks {
 namespace {
 
 void add_file(const std::string& path, CustomOptions& custom, std::map<std::string, int>& domain_versions) {
   try {
     const MappedFile file(path);
     const std::string text(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
-    for (OnnxFunction& function : parse_onnx_functions(text)) {
+    for (onnx_format::OnnxFunction& function : onnx_format::parse_onnx_functions(text)) {
       domain_versions.insert(function.opsets.begin(), function.opsets.end());
       custom.lowerings.push_back(lowering_from(std::move(function)));
     }
@@ -40,4 +40,4 @@ CustomOptions resolve_custom(const ConvertOptions& options, std::map<std::string
   return custom;
 }
 
-}  // namespace pt2onnx
+}  // namespace pt2onnx::hooks
