@@ -14,6 +14,8 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
   using O = const CompileOptions&;
   const Contract only_reals{.has_no_complex = true, .gone = {Op::kViewAsReal, Op::kViewAsComplex}};
   const bool fuses = options.optimize && options.target.domains.contains(kMicrosoftDomain);
+  const bool pads =
+      options.target.shapes != ShapeSupport::kAny || options.target.quirks.contains(Quirk::kSlowDataSizes);
   return {
       {"remove-complex", [](O) { legalize::remove_complex(); }, true, only_reals},
       {"caffe2-int8", [](O) { legalize::use_caffe2_int8(); }, options.target.domains.contains(kCaffe2Domain)},
@@ -25,7 +27,8 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
       {"pack-weights", [](O o) { quantize::pack_given_weights(o.target); }},
       {"fuse", [](O o) { optimize::fuse_for_microsoft(o.target); }, fuses},
       {"special-values", [](O o) { legalize::keep_special_values(o.target); }},
-      {"ragged-products", [](O) { legalize::even_out_ragged_products(); }, options.target.shapes != ShapeSupport::kAny},
+      {"ragged-products", [](O) { legalize::even_out_ragged_products(); }, pads},
+      {"pad-data-sizes", [](O o) { legalize::pad_data_sizes(o.target.shapes == ShapeSupport::kAny); }, pads},
       {"narrow-float64", [](O o) { legalize::narrow_float64(o.target); },
        options.target.absent_dtypes.contains(DType::kFloat64)},
       {"place-checks", [](O) { place_checks(); }},

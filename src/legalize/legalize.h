@@ -7,6 +7,7 @@ namespace pt2onnx::legalize {
 
 /// The model needs a newer opset.
 inline constexpr Code kOpsetTooOld{"opset-too-old"};
+inline constexpr Code kTargetLimit{"target-limit"};
 
 // The steps, in their order. Each works on `Builder::current()`, and reports to its diagnostics.
 
@@ -22,6 +23,10 @@ void narrow_float64(const Profile& target);
 
 /// For a target whose sizes cannot depend on data: computes a mixture of experts at fixed sizes.
 void even_out_ragged_products();
+
+/// For the same: keeps tensors of such sizes in padded ones, if all their uses allow it and none is an output.
+/// With `is_optional` the target only runs them slowly, so the padded ones must be of fixed and moderate sizes.
+void pad_data_sizes(bool is_optional);
 
 /// For a target that cannot stop: reports each check that is left.
 void refuse_checks(const Profile& target);

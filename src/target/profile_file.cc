@@ -45,6 +45,7 @@ constexpr std::pair<std::string_view, Quirk> kQuirkNames[] = {
     {"clamps-skip-nan", Quirk::kClampsSkipNaN},
     {"extrema-miss-infinity", Quirk::kExtremaMissInfinity},
     {"no-negative-indices", Quirk::kNoNegativeIndices},
+    {"slow-data-sizes", Quirk::kSlowDataSizes},
     {"slow-skip-norm", Quirk::kSlowSkipNorm},
 };
 

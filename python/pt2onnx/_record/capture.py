@@ -220,12 +220,11 @@ class _Search:
         try:
             conversion = compiler.conclude(captured, compiled)
         except Error as error:
-            is_for_checks = all(
-                item.code == "unenforceable-check" for item in error.diagnostics if item.severity == "error"
-            )
-            if is_for_checks and self._replans_for(guards):
+            codes = {item.code for item in error.diagnostics if item.severity == "error"}
+            # What a target refuses may only be there for a check, which another recording does without.
+            if codes <= {"unenforceable-check", "target-limit", "no-kernel"} and self._replans_for(guards):
                 return None
-            if is_for_checks:
+            if codes == {"unenforceable-check"}:
                 raise
             if planning.work_round(self._plan, [item for item in error.diagnostics if item.severity == "error"]):
                 self._first_failure = self._first_failure or error

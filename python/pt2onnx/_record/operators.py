@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from pt2onnx._record.flow import source
 from pt2onnx._record.gradients import writes
 from pt2onnx._record.numbers import new_number
 from pt2onnx._record.operands import Operands, Rows, Unrecorded, c10_number, pinned, plain
-from pt2onnx._record.plan import Unfollowable
+from pt2onnx._record.plan import Site, Unfollowable
 from pt2onnx._record.program import Call
 from pt2onnx._record.tape import DATA, SIZES, Level, Tape
 
@@ -127,6 +128,11 @@ class Operators:
         mode = _C._pop_torch_dispatch_stack(None)
         try:
             result = function(*args, **kwargs)
+        except Exception as error:
+            if not taken.level:
+                tape.certain_failure = error
+            raise
+        else:
             call = Call(overload.name, overload.overload, [*operands.values()], tuple(operands), None, position)
             return self._finish(overload, call, given, taken, written, result)
         finally:
@@ -248,7 +254,10 @@ class Operators:
         tape = self.tape
         if tape.has_open_result():
             call.targets = tape.new_variable()
-            return Rows(tape, call.targets, list(pieces))
+            rows = Rows(tape, call.targets, list(pieces))
+            own = tuple(itertools.dropwhile(_only_passes_on, tape.stack()))
+            is_unpacked = source.unpacks_call(own, call.operator.removeprefix("aten::"))
+            return tuple(rows[index] for index in range(len(pieces))) if is_unpacked else rows
         # The compiler checks a count that it is given, at the statement's own position.
         call.position = tape.new_guard(None, None, "count").position
         call.targets, pieces = self._results(pieces, level, ())
@@ -360,6 +369,10 @@ class Operators:
             tape.block.append(Call("aten::clone", "", [constant], (), variable, tape.position()))
             tape.bind(tensor, variable, Level.CONSTANT)
         return tensor
+
+
+def _only_passes_on(site: Site) -> bool:
+    return site.file in (torch._tensor.__file__, torch.functional.__file__)
 
 
 def _has_open_count(given: dict[str, Any]) -> bool:

@@ -120,6 +120,7 @@ class Tape:
         self.trial_rounds: list[Snapshot] = []  #: From before each loop that is still finding what its body changes.
         self.pending_break: Any = None  #: How its round was left, where that is symbolic.
         self.is_forced = False  #: Whether the run is on a side that the example does not take.
+        self.certain_failure: Exception | None = None  #: The latest of an operator whose arguments no input reaches.
         self.limit = _MOST_STATEMENTS
         self.aliases: dict[Variable, Variable] = {}
         self.poisoned: dict[str, Callable[[], None]] = {}  #: Unbound variables, each with what to do if it is missed.

@@ -12,10 +12,6 @@
 namespace pt2onnx::inline graph {
 namespace {
 
-bool has_checks(const Graph& graph) {
-  return graph.any_node([](const Node& node) { return node.op == Op::kCheck; });
-}
-
 bool is_few(Value value) { return !value || (!value.is_sequence() && known_le(value.numel(), 16)); }
 
 /// Arithmetic on sizes need not wait for a check, unless it divides.
@@ -98,7 +94,7 @@ void place_checks() {
 
 void name_checks(FunctionRef<Location(const Location&)> locate) {
   Graph& graph = Builder::current().graph();
-  if (!has_checks(graph)) return;
+  if (!graph.any_node([](const Node& node) { return node.op == Op::kCheck || node.op == Op::kHidden; })) return;
   std::map<std::string, int> uses;
   for (Node* node : schedule(graph)) {
     if (node->op == Op::kHidden) node->output().data().replacement = node->input(0);

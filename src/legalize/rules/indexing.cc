@@ -4,6 +4,7 @@
 #include "legalize/bounds.h"
 #include "legalize/carriers.h"
 #include "legalize/indices.h"
+#include "legalize/padding/padding.h"
 #include "legalize/rules/rules.h"
 
 namespace pt2onnx::legalize {
@@ -134,6 +135,12 @@ Value compress(const Node& node) {
   return op::Gather(node.input(0), index, {.axis = node.get_int("axis")});
 }
 
+Value non_zero(const Node& node) {
+  const Value x = at_least_1d(node.input(0));
+  const Found found = find_true(flatten(cast(x, DType::kBool)));
+  return unravel(slice(found.places, 0, 0, found.count), x.shape());
+}
+
 Value non_zero_of_known_dtype(const Node& node, const Capabilities& target) {
   const Value x = node.input(0);
   return target.takes(Op::kNonZero, x.dtype()) ? Value() : op::NonZero(cast(x, DType::kBool));
@@ -158,6 +165,7 @@ void register_indexing_rules(Rulebook& rules) {
   rules.decompose_below(11, Op::kOneHot, may_count_from_end);
   rules.decompose_for_quirk(Quirk::kFewOneHots, Op::kOneHot, one_hot_lacks_kernel);
   rules.decompose({Op::kCompress}, compress);
+  rules.decompose({Op::kNonZero}, non_zero);
   rules.always({Op::kNonZero}, non_zero_of_known_dtype);
 }
 

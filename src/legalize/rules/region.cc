@@ -1,9 +1,10 @@
-// RoiAlign and MaxRoiPool, as loops over the regions.
+// RoiAlign, MaxRoiPool and NonMaxSuppression, as loops over the regions.
 
 #include "graph/control.h"
 #include "graph/interpolation.h"
 #include "legalize/indices.h"
 #include "legalize/rules/rules.h"
+#include "legalize/special_sources.h"
 
 namespace pt2onnx::legalize {
 namespace {
@@ -82,9 +83,33 @@ Value max_roi_pool(const Node& node) {
       [](Value x, int64_t axis, Value weights) { return reduce_max(where(weights > 0, x, 0), {axis}); });
 }
 
+/// Each round keeps the best box that is left, and drops those that it overlaps. It is for one image and one class.
+Value non_max_suppression(const Node& node) {
+  if (node.input(1).size(0) != 1 || node.input(1).size(1) != 1 || node.input(4)) return {};
+  const Value boxes = squeeze(node.input(0), {0}), threshold = reshape(node.input(3), {});
+  const Value scores = maximum(squeeze(node.input(1), {0, 1}), least_finite(boxes.dtype()));
+  const Dim count = boxes.size(0);
+  const Value low = slice(boxes, 1, 0, 2), high = slice(boxes, 1, 2, 4), places = arange(count);
+  const auto area = [](Value sides) { return select(sides, 1, 0) * select(sides, 1, 1); };
+  const Value areas = area(high - low);
+  const Values start{ones({count}, DType::kBool), zeros({count}, DType::kInt64), to_value(0)};
+  const Values end = loop(count, {}, start, [&](Dim /*round*/, const Values& state) {
+    const Value best = op::ArgMax(where(state[0], scores, lowest(scores.dtype())));
+    const auto of_best = [&](Value all) { return op::Gather(all, best); };
+    const Value shared = area(maximum(minimum(high, of_best(high)) - maximum(low, of_best(low)), 0));
+    const Value is_left =
+        state[0] & not_equal(places, best) & ~(shared / (of_best(areas) + areas - shared) > threshold);
+    return LoopStep{.carried = {is_left, where(equal(places, state[2]), best, state[1]), state[2] + 1},
+                    .keep_going = reduce_max(cast(is_left, DType::kInt32), {0}) > 0};
+  });
+  const Value kept = slice(end[1], 0, 0, to_dim(end[2], {.min = 0}));
+  return pad_axis(unsqueeze(kept, {1}), 1, 2, 0);
+}
+
 }  // namespace
 
 void register_region_rules(Rulebook& rules) {
+  rules.decompose({Op::kNonMaxSuppression}, non_max_suppression);
   rules.decompose({Op::kRoiAlign}, roi_align);
   // Shifting the boxes would not do: the old operator also widens each to a whole pixel.
   rules.decompose_below(16, Op::kRoiAlign, is_half_pixel);

@@ -93,6 +93,7 @@ void register_variants(Rulebook& rules) {
     rules.vary({op}, behind_fences);
     if (has_trait(op, Trait::kElementwise)) rules.vary({op}, elementwise_on_vectors);
   }
+  rules.vary({Op::kRandomNormalLike, Op::kRandomUniformLike}, elementwise_on_vectors);
   rules.vary({Op::kScatterElements}, scatter_by_comparing);
   rules.vary({Op::kScatterElements}, scatter_into_vector);
   rules.vary({Op::kLSTM, Op::kGRU, Op::kRNN}, recurrence_without_lengths);

@@ -4,38 +4,22 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/control.h"
 #include "lower/nn/layers.h"
 #include "lower/nn/nn.h"
 
 namespace pt2onnx::lower {
 namespace {
 
-// NonMaxSuppression takes only float32. Here each box in turn, unless it was dropped, drops the later ones it overlaps.
-Value nms_by_loop(Value boxes, Value scores, double threshold) {
-  const Dim count = boxes.size(0);
-  const Value order = call("argsort", {scores, 0, true}).value(), sorted = op::Gather(boxes, order);
-  const Value low = slice(sorted, 1, 0, 2), high = slice(sorted, 1, 2, 4);
-  const auto area = [](Value sides) { return select(sides, 1, 0) * select(sides, 1, 1); };
-  const Value areas = area(high - low), places = arange(count);
-  const Values kept = loop(count, {}, {ones({count}, DType::kBool)}, [&](Dim i, const Values& state) {
-    const Value shared = area(maximum(minimum(high, select(high, 0, i)) - maximum(low, select(low, 0, i)), 0));
-    const Value overlaps = shared / (select(areas, 0, i) + areas - shared) > threshold;
-    return LoopStep{.carried = {state[0] & ~(overlaps & (places > i) & select(state[0], 0, i))}};
-  });
-  return op::Compress(order, kept[0], {.axis = 0});
-}
-
 Value nms(Value boxes, Value scores, double threshold) {
   if (threshold < 0) refuse("ONNX's NonMaxSuppression takes no negative threshold");
   if (boxes.known_empty()) return zeros({0}, DType::kInt64);
-  if (boxes.dtype() == DType::kFloat64) return nms_by_loop(boxes, scores, threshold);
   // torchvision compares float32 overlaps with a float64 threshold, so that is rounded down.
   auto limit = static_cast<float>(std::min(threshold, 1.0));
   if (limit > threshold) limit = std::nextafter(limit, 0.0F);
-  const Value kept = op::NonMaxSuppression(unsqueeze(cast(boxes, DType::kFloat32), {0}),
-                                           unsqueeze(cast(scores, DType::kFloat32), {0, 1}), ints({INT32_MAX}),
-                                           constant(DType::kFloat32, {1}, {limit}));
+  const DType real = boxes.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+  const Value kept =
+      op::NonMaxSuppression(unsqueeze(cast(boxes, real), {0}), unsqueeze(cast(scores, real), {0, 1}), ints({INT32_MAX}),
+                            constant(real, {1}, {real == DType::kFloat64 ? threshold : limit}));
   return select(kept, 1, 2);
 }
 

@@ -54,7 +54,8 @@ Bags even_bags(Value indices, OptionalValue weights, const Shape& shape) {
 
 // The places after a bag's end read an entry that is added for them.
 Bags uneven_bags(Value indices, OptionalValue weights, Value starts, Value ends) {
-  const Dim longest = to_dim(reduce_max(pad_axis(ends - starts, 0, 0, 1, 1), {0}), {.min = 1});
+  const Dim longest =
+      to_dim(reduce_max(pad_axis(ends - starts, 0, 0, 1, 1), {0}), {1, max(indices.size(0), 1).range().max});
   const Value places = unsqueeze(starts, {1}) + arange(longest);
   const Value is_member = places < unsqueeze(ends, {1});
   const Value positions = where(is_member, places, indices.size(0));

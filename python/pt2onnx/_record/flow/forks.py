@@ -136,7 +136,8 @@ class _Fork:
         if path.is_unfollowable:
             return _Outcome([], "unexplored")
         if path.error:
-            raises = _is_the_models_own(path.error) and not source.is_caught(self._stack)
+            is_certain = path.error is self._tape.certain_failure or _is_the_models_own(path.error)
+            raises = is_certain and not source.is_caught(self._stack)
             return _Outcome(statements, "raises" if raises else "unexplored")
         kind, value = path.result or (self._ending, None)
         return _Outcome(statements, "done", path.changes, (kind, value), path.stored)

@@ -162,6 +162,16 @@ def is_caught(stack: tuple[Site, ...]) -> bool:
     return False
 
 
+def unpacks_call(stack: tuple[Site, ...], name: str) -> bool:
+    """Whether the line is `a, b = x.name(...)`, and so stops the model unless it gets that many."""
+    path = [] if not stack or stack[0].is_in_lambda else statements_at(stack[0])
+    if not path or not isinstance(path[-1], ast.Assign) or not isinstance(target := path[-1].targets[0], ast.Tuple):
+        return False
+    named = [node for node in ast.walk(path[-1]) if isinstance(node, ast.Attribute) and node.attr == name]
+    is_that_call = named == [getattr(path[-1].value, "func", None)]
+    return is_that_call and not any(isinstance(item, ast.Starred) for item in target.elts) and not is_caught(stack)
+
+
 def _only_names_a_complaint(site: Site) -> bool:
     """Whether the line puts text into a variable that nothing but complaints read."""
     whole = path_to(tree_of(site.file), site.line)
