@@ -24,11 +24,11 @@ void add_lowering(ConvertOptions& options, std::string name, int since_opset, co
 }
 
 /// A bad target is reported when the model is compiled.
-int written_opset(const ConvertOptions& options) {
+Profile profile_of(const ConvertOptions& options) {
   try {
-    return resolve_target(options).opset;
+    return resolve_target(options);
   } catch (const Error&) {
-    return options.opset.value_or(Profile().opset);
+    return {.opset = options.opset.value_or(Profile().opset)};
   }
 }
 
@@ -111,7 +111,11 @@ void bind_options(nb::module_& module) {
       .value("unsupported", custom::AtenFallback::kUnsupported)
       .value("all", custom::AtenFallback::kAll);
   nb::class_<ConvertOptions> options(module, "Options");
-  options.def(nb::init<>()).def("add_lowering", add_lowering).def_prop_ro("written_opset", written_opset);
+  options.def(nb::init<>()).def("add_lowering", add_lowering);
+  options.def_prop_ro("written_opset", [](const ConvertOptions& self) { return profile_of(self).opset; });
+  options.def_prop_ro("has_32_bit_integers", [](const ConvertOptions& self) {
+    return profile_of(self).quirks.contains(Quirk::k32BitIntegers);
+  });
   options.def("check", [](const ConvertOptions& self) { return to_json(reporting([&](Report&) { resolve(self); })); });
   options.def_prop_ro("narrow_dtype", narrow_dtype);
   for (const Option& option : option_table()) {

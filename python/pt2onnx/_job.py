@@ -24,7 +24,7 @@ from pt2onnx._capture.snapshot import Snapshot
 from pt2onnx._capture.trees import cloned
 from pt2onnx._compiler import Compiler
 from pt2onnx._cuts import cut
-from pt2onnx._errors import CaptureError, bad_argument
+from pt2onnx._errors import CaptureError, ConversionError, Diagnostic, bad_argument
 from pt2onnx._quantize.calibrate import require_use
 from pt2onnx._quantize.samples import files_of, listed
 
@@ -65,6 +65,15 @@ def _program_signature(program: ExportedProgram) -> inspect.Signature:
     return inspect.Signature([inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names])
 
 
+def _require_32_bits(example: Example) -> None:
+    """No node can test this, since such a runtime drops the upper half as it takes the input."""
+    for name, leaf in zip(example.leaf_names(), example.leaves(), strict=True):
+        is_wide = isinstance(leaf, torch.Tensor) and leaf.dtype in (torch.int64, torch.uint32, torch.uint64)
+        if is_wide and not torch.equal(leaf.to(torch.int32).double(), leaf.double()):
+            message = f"the target computes with 32-bit integers, and the example's `{name}` holds larger ones"
+            raise ConversionError([Diagnostic("error", "target-limit", message, "choose another target")])
+
+
 class Job:
     def __init__(self, model: Any, request: Request, compiler: Compiler) -> None:
         if request.capture not in ("record", "torch.export"):
@@ -92,6 +101,8 @@ class Job:
         takes_numbers = not request.dynamo and not self._is_script and len(request.input_names) > len(example.tensors())
         axes = self._make_axes(example, takes_numbers)
         dynamic.separate_namesakes(axes, example)
+        if compiler.options.has_32_bit_integers:
+            _require_32_bits(example)
         compiler.output_axes = axes.outputs
         self.task = Task(self._model, example, axes, request.input_names, compiler, folder)
         self.task.takes_numbers, self.task.inlines_functions = takes_numbers, request.autograd_inlining

@@ -14,8 +14,8 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
   using O = const CompileOptions&;
   const Contract only_reals{.has_no_complex = true, .gone = {Op::kViewAsReal, Op::kViewAsComplex}};
   const bool fuses = options.optimize && options.target.domains.contains(kMicrosoftDomain);
-  const bool pads =
-      options.target.shapes != ShapeSupport::kAny || options.target.quirks.contains(Quirk::kSlowDataSizes);
+  const bool has_host_sizes = options.target.quirks.contains(Quirk::kSizesOnTheHost);
+  const bool pads = options.target.shapes != ShapeSupport::kAny || has_host_sizes;
   return {
       {"remove-complex", [](O) { legalize::remove_complex(); }, true, only_reals},
       {"caffe2-int8", [](O) { legalize::use_caffe2_int8(); }, options.target.domains.contains(kCaffe2Domain)},
@@ -28,6 +28,7 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
       {"fuse", [](O o) { optimize::fuse_for_microsoft(o.target); }, fuses},
       {"special-values", [](O o) { legalize::keep_special_values(o.target); }},
       {"ragged-products", [](O) { legalize::even_out_ragged_products(); }, pads},
+      {"flatten-branches", [](O o) { legalize::flatten_searching_branches(o.target); }, pads},
       {"pad-data-sizes", [](O o) { legalize::pad_data_sizes(o.target.shapes == ShapeSupport::kAny); }, pads},
       {"narrow-float64", [](O o) { legalize::narrow_float64(o.target); },
        options.target.absent_dtypes.contains(DType::kFloat64)},
@@ -35,6 +36,7 @@ std::vector<Pass> passes_for(const CompileOptions& options) {
       {"refuse-checks", [](O o) { legalize::refuse_checks(o.target); }, !options.target.enforces_checks},
       {"legalize", [](O o) { legalize::legalize(o.target); }, true, {.gone = {Op::kSizes}}},
       {"tidy", [](O) { optimize::tidy(); }, options.optimize},
+      {"fence-data-sizes", [](O) { legalize::fence_data_sizes(); }, has_host_sizes},
       // Tidying keeps to operators that every opset has, but the user or the target may be without some of those.
       {"legalize-again", [](O o) { legalize::legalize(o.target); },
        options.optimize && (options.target.is_chosen || !options.target.avoid.empty())},

@@ -252,7 +252,7 @@ Node& Builder::create(Node node, const std::vector<ValueType>& types) {
     }
     for (int64_t axis = 0; axis < output.rank(); ++axis) {
       Dim& size = type.shape[axis];
-      if (size.is_unknown()) size = new_symbol({output, SourceKind::kAxis, axis}, {.min = 0});
+      if (size.is_unknown()) size = new_symbol({output, SourceKind::kAxis, axis}, {0, most_found(stored)});
       require(size.range().max >= 0, "a tensor would have the negative size {}", size);
       if (block_ == &graph_.main()) graph_.symbols().assume_size(size);
     }

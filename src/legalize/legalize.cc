@@ -17,6 +17,7 @@ constexpr Code kCannotAvoid{"cannot-avoid"};
 
 /// Where a target lacks two operators that stand in for each other, decomposing them would never end.
 constexpr int kDeepestDecomposition = 24;
+constexpr size_t kMostSilenced = 256;
 
 Replacement decompose(const Node& node, const Capabilities& target) {
   const std::optional<Rule>& rule = Rulebook::get().decomposition(node.op);
@@ -88,9 +89,10 @@ void legalize(const Profile& target) {
   builder.expand_sizes();
   remove_sequences(capabilities);
   if (target.opset < 11 || capabilities.has(Quirk::kNoNegativeIndices)) remove_negative_indices();
-  std::vector<int> depths;  // By a node's id: how many rules it took to reach it.
+  std::vector<int> depths;        // By a node's id: how many rules it took to reach it.
+  std::vector<Location> refused;  // The rest of such a call's nodes would only repeat the reason.
   rewrite([&](Node& node) -> Replacement {
-    if (node.op >= Op::kInput) return {};
+    if (node.op >= Op::kInput || std::find(refused.begin(), refused.end(), *node.location) != refused.end()) return {};
     try {
       depths.resize(builder.graph().nodes_created());
       const int depth = depths[node.id];
@@ -100,6 +102,7 @@ void legalize(const Profile& target) {
       return replacement;
     } catch (Error& error) {
       builder.diagnostics().report(std::move(error).at(*node.location));
+      if (refused.size() < kMostSilenced) refused.push_back(*node.location);
       return {};
     }
   });

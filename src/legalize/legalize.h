@@ -24,6 +24,9 @@ void narrow_float64(const Profile& target);
 /// For a target whose sizes cannot depend on data: computes a mixture of experts at fixed sizes.
 void even_out_ragged_products();
 
+/// For the same: computes both sides of an If in which such a size begins.
+void flatten_searching_branches(const Profile& target);
+
 /// For the same: keeps tensors of such sizes in padded ones, if all their uses allow it and none is an output.
 /// With `is_optional` the target only runs them slowly, so the padded ones must be of fixed and moderate sizes.
 void pad_data_sizes(bool is_optional);
@@ -34,6 +37,9 @@ void refuse_checks(const Profile& target);
 /// Expands sizes, then rewrites each node into ones that the target can express and run. Nodes keep their pinned
 /// meaning, so the graph can still be rewritten.
 void legalize(const Profile& target);
+
+/// For a target that computes on the host all that a size depends on: ends that where a size is read from a tensor.
+void fence_data_sizes();
 
 /// Refuses the dtypes and the dynamic sizes that are left, and that the target cannot run.
 void hold_to_limits(const Profile& target);

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "graph/algebra.h"
 #include "graph/builder.h"
 #include "legalize/bounds.h"
+#include "legalize/data_sizes.h"
 #include "legalize/legalize.h"
 #include "tensor/arithmetic.h"
-#include "tensor/dim_expr.h"
 
 namespace pt2onnx::legalize {
 namespace {
@@ -48,30 +47,13 @@ void hold_to_dtypes(const Node& node, const Profile& target) {
   }
 }
 
-/// Finds the nodes whose results have sizes that the values of tensors decide. It sees nodes in their order.
-class DataDependence {
- public:
-  bool sizes_by_data(const Node& node) {
-    const auto is_data = [&](Value value) { return value && data_.contains(&value.node()); };
-    const bool is_input = node.op == Op::kInput && node.output().contents() == nullptr;
-    if (is_input || !node.blocks.empty() ||
-        (node.op != Op::kShape && std::any_of(node.inputs.begin(), node.inputs.end(), is_data)))
-      data_.insert(&node);
-    bool has_new_symbol = false;
-    for (const Value output : node.outputs) {
-      if (!output || output.data().uses == 0 || output.is_sequence()) continue;
-      for (const DimAtom* symbol : symbols_in(output.shape()))
-        has_new_symbol |= symbol->name.empty() && seen_.insert(symbol).second;
-    }
-    const bool first_gives_sizes = node.inputs.size() == 1 || node.op == Op::kRange || !node.blocks.empty();
-    return has_new_symbol && !node.inputs.empty() &&
-           std::any_of(node.inputs.begin() + (first_gives_sizes ? 0 : 1), node.inputs.end(), is_data);
-  }
-
- private:
-  std::unordered_set<const Node*> data_;
-  std::unordered_set<const DimAtom*> seen_;
-};
+bool begins_size_inside(const Node& node) {
+  const std::vector<const DimAtom*> symbols = symbols_in(node.output().shape());
+  return node.scope->parent != nullptr && std::any_of(symbols.begin(), symbols.end(), [](const DimAtom* symbol) {
+           return !Builder::current().is_visible(Builder::current().graph().symbols().of(symbol),
+                                                 &Builder::current().graph().main());
+         });
+}
 
 /// Only the first node is named: those after it inherit its sizes.
 void hold_to_shapes(const std::vector<Node*>& nodes, const Profile& target) {
@@ -81,10 +63,12 @@ void hold_to_shapes(const std::vector<Node*>& nodes, const Profile& target) {
                 input.type())
         .help("leave out the dynamic axes, or pin them with --input");
   }
+  const bool is_only_inside = target.shapes == ShapeSupport::kAny;
   DataDependence dependence;
   for (const Node* node : nodes) {
-    if (!dependence.sizes_by_data(*node)) continue;
-    return report_at(*node, Error(kTargetLimit, "{} cannot run a result whose size depends on the data", target.name)
+    if (!dependence.visit(*node) || (is_only_inside && !begins_size_inside(*node))) continue;
+    return report_at(*node, Error(kTargetLimit, "{} cannot run a result whose size depends on the data{}", target.name,
+                                  is_only_inside ? " inside a branch or a loop" : "")
                                 .help("--stop-after leaves the end of a model to other code"));
   }
 }
@@ -114,7 +98,8 @@ void hold_to_limits(const Profile& target) {
       throw Error(kTargetLimit, "{} cannot give out a {} as it is", target.name, output.type());
     }
   }
-  if (target.shapes != ShapeSupport::kAny) hold_to_shapes(nodes, target);
+  if (target.shapes != ShapeSupport::kAny || target.quirks.contains(Quirk::kSizesOnTheHost))
+    hold_to_shapes(nodes, target);
 }
 
 }  // namespace pt2onnx::legalize

@@ -134,11 +134,13 @@ constexpr Repair kRepairs[] = {
     {Op::kClip, Quirk::kClampsSkipNaN, exact_clamp},
     {Op::kMax, Quirk::kClampsSkipNaN, exact_clamp},
     {Op::kMin, Quirk::kClampsSkipNaN, exact_clamp},
+    {Op::kHardSigmoid, Quirk::kClampsSkipNaN, exact_clamp},
     {Op::kScatterElements, Quirk::kExtremaSkipNaN, exact_scatter},
     {Op::kGlobalMaxPool, Quirk::kPoolsSkipSpecialValues, exact_max_pool},
     {Op::kMaxPool, Quirk::kPoolsSkipSpecialValues, exact_max_pool},
     {Op::kSqrt, Quirk::kRootsLoseInfinity, exact_root},
     {Op::kExp, Quirk::kPowersMissZero, exact_exponential},
+    {Op::kExp, Quirk::kPowersSkipNaN, exact_clamp},
     {Op::kTopK, Quirk::kSortsMisplaceNaN, exact_top_k},
 };
 
@@ -149,20 +151,21 @@ bool is_root_of_variance(const Node& node) {
 }
 
 /// The lowerings note the extrema. These operators are too common to repair unless something special can reach them.
-bool is_exposed(const Node& node, SpecialSources& sources) {
+bool is_exposed(const Node& node, Quirk quirk, SpecialSources& sources) {
   const Value x = node.input(0);
   switch (node.op) {
     case Op::kMaxPool:
       return is_floating(x.dtype()) ? sources.reach(x) : is_used(node, 1);
     case Op::kRelu:
     case Op::kClip:
+    case Op::kHardSigmoid:
     case Op::kMax:
     case Op::kMin:
       return is_floating(x.dtype()) && std::any_of(node.inputs.begin(), node.inputs.end(), [&](Value operand) {
                return operand && !operand.constant() && sources.reach(operand);
              });
     case Op::kExp:
-      return x.dtype() == DType::kFloat64 && sources.reach(x);
+      return (x.dtype() == DType::kFloat64 || quirk == Quirk::kPowersSkipNaN) && sources.reach(x);
     case Op::kSqrt:
       return x.dtype() != DType::kFloat64 && !is_root_of_variance(node) && sources.reach(x);
     default:
@@ -184,7 +187,7 @@ void keep_special_values(const Profile& profile) {
   SpecialSources sources;
   bool is_any_noted = false;
   for (Node* node : schedule(graph)) {
-    if (repair_of(*node) && is_exposed(*node, sources)) node->set("keeps_nan", int64_t{1});
+    if (repair_of(*node) && is_exposed(*node, repair_of(*node)->quirk, sources)) node->set("keeps_nan", int64_t{1});
     is_any_noted = is_any_noted || is_noted(*node);
   }
   if (is_any_noted) rewrite([&](const Node& node) { return is_noted(node) ? repair_of(node)->apply(node) : Values(); });

@@ -45,8 +45,10 @@ enum class Quirk : uint8_t {
   kClampsSkipNaN,           // Relu, Clip, Max and Min give a number for NaN.
   kExtremaMissInfinity,  // The greatest of elements that are all -inf is a finite number, and so is the least of +inf.
   kNoNegativeIndices,    // The indices of a Gather do not count from the end.
-  kSlowDataSizes,        // A size that depends on data makes it wait for the device, and needs one to be built.
-  kSlowSkipNorm,         // An Add and the layer norm after it are fused into a slower and less exact kernel.
+  kSizesOnTheHost,  // All that a size depends on is computed on the host, so data may give one only slowly, and only
+                    // outside of branches and loops.
+  kPowersSkipNaN,   // The exponential of NaN is infinity.
+  kSlowSkipNorm,    // An Add and the layer norm after it are fused into a slower and less exact kernel.
 };
 
 /// What the sizes of tensors may depend on.

@@ -45,7 +45,8 @@ constexpr std::pair<std::string_view, Quirk> kQuirkNames[] = {
     {"clamps-skip-nan", Quirk::kClampsSkipNaN},
     {"extrema-miss-infinity", Quirk::kExtremaMissInfinity},
     {"no-negative-indices", Quirk::kNoNegativeIndices},
-    {"slow-data-sizes", Quirk::kSlowDataSizes},
+    {"sizes-on-the-host", Quirk::kSizesOnTheHost},
+    {"powers-skip-nan", Quirk::kPowersSkipNaN},
     {"slow-skip-norm", Quirk::kSlowSkipNorm},
 };
 

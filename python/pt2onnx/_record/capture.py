@@ -76,6 +76,7 @@ class _Search:
         self._needless: set[tuple[Site, ...]] = set()
         self._is_state_known = False
         self._first_failure: Error | None = None
+        self._cause_of_retreat: Error | None = None  #: Why a branch or a loop has become a check again.
 
     # Recording
 
@@ -225,11 +226,12 @@ class _Search:
             if codes <= {"unenforceable-check", "target-limit", "no-kernel"} and self._replans_for(guards):
                 return None
             if codes == {"unenforceable-check"}:
-                raise
+                raise self._cause_of_retreat or error from None
             if planning.work_round(self._plan, [item for item in error.diagnostics if item.severity == "error"]):
                 self._first_failure = self._first_failure or error
                 return None
             if not isinstance(error, ValueError) and planning.retreat(self._plan, tape, compiled.findings.failures):
+                self._cause_of_retreat = error
                 return None
             raise self._first_failure or error from error.__cause__
         return None if self._replans_for(guards) else conversion

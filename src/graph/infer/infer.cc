@@ -68,4 +68,10 @@ Dim merge_equal(Dim a, Dim b) {
 }
 
 }  // namespace infer
+int64_t most_found(const Node& node) {
+  const bool searches_first = node.op == Op::kNonZero || (node.op == Op::kUnique && node.find("axis") == nullptr);
+  const bool searches_second = node.op == Op::kCompress || node.op == Op::kNonMaxSuppression;
+  return searches_first || searches_second ? node.input(searches_first ? 0 : 1).numel().range().max : INT64_MAX;
+}
+
 }  // namespace pt2onnx::inline graph

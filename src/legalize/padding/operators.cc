@@ -36,6 +36,8 @@ class PaddedNode {
       case Op::kGather:
       case Op::kGatherElements:
         return gather();
+      case Op::kGatherND:
+        return gather_rows();
       case Op::kScatterElements:
       case Op::kScatterND:
         return scatter();
@@ -210,6 +212,20 @@ class PaddedNode {
     return again();
   }
 
+  Values gather_rows() {
+    const Value index = node_.input(1);
+    if (node_.get_int("batch_dims") != 0 || !known_lt(0, twins_[0].numel())) return {};
+    twins_[1] = rows_from_front(padding_.filled(index, 0));
+    return again();
+  }
+
+  /// For the indices of GatherND and ScatterND.
+  Value rows_from_front(Value index) {
+    Shape counts = subshape(x_.shape(), 0, index.size(-1).value());
+    for (Dim& size : counts) size = padding_.count(size);
+    return where(index < 0, index + sizes(counts), index);
+  }
+
   /// The padding is written to a spare place at the end, which is then cut off.
   Values scatter() {
     const Value index = node_.input(1), updates = node_.input(2);
@@ -221,14 +237,8 @@ class PaddedNode {
     }
     if (!is_by_rows && !fits_across(axis)) return {};
     const Dim spare = x_.size(axis);
-    Value places = cast(twins_[1], DType::kInt64), elsewhere = to_value(spare);
-    if (is_by_rows) {
-      const Shape indexed = subshape(x_.shape(), 0, index.size(-1).value());
-      places = where(places < 0, places + sizes(indexed), places);
-      elsewhere = sizes(with_size(Shape(indexed.size(), 0), 0, spare));
-    } else {
-      places = from_front(places, spare);
-    }
+    Value places = is_by_rows ? rows_from_front(twins_[1]) : from_front(twins_[1], spare);
+    const Value elsewhere = is_by_rows ? sizes(with_size(Shape(index.size(-1).value(), 0), 0, spare)) : to_value(spare);
     for (const int64_t varying : padding_.varying_axes(index)) {
       places = where(arange_along(places.size(varying), varying, places.rank()) < padding_.count(index.size(varying)),
                      places, elsewhere);

@@ -135,7 +135,8 @@ Value compress(const Node& node) {
   return op::Gather(node.input(0), index, {.axis = node.get_int("axis")});
 }
 
-Value non_zero(const Node& node) {
+Value non_zero(const Node& node, const Capabilities& target) {
+  if (!target.has(Op::kScatterND)) return {};  // Without a scatter, it would compare all pairs of elements.
   const Value x = at_least_1d(node.input(0));
   const Found found = find_true(flatten(cast(x, DType::kBool)));
   return unravel(slice(found.places, 0, 0, found.count), x.shape());

@@ -137,9 +137,23 @@ bool pad_needs_inputs(const Node& node) {
   return node.input(1).constant() == nullptr || !fill || *fill != static_cast<float>(*fill);
 }
 
+/// In a loop, a start that changes from round to round would be a size.
+Value window_by_gathering(const Node& node) {
+  const std::optional<Ints> axes = node.input(3) ? known_ints(node.input(3)) : std::nullopt;
+  const bool is_forwards = !node.input(4) || known_ints(node.input(4)) == Ints{1};
+  if (node.scope->parent == nullptr || node.input(1).constant() || !axes || axes->size() != 1 || !is_forwards)
+    return {};
+  const Value x = node.input(0);
+  const int64_t axis = axes->front();
+  if (!node.output().size(axis).is_static()) return {};
+  return op::Gather(x, maximum(from_front(node.input(1), x.size(axis)), 0) + arange(node.output().size(axis)),
+                    {.axis = axis});
+}
+
 }  // namespace
 
 void register_slicing_rules(Rulebook& rules) {
+  rules.for_quirk(Quirk::kSizesOnTheHost, {Op::kSlice}, window_by_gathering);
   rules.decompose({Op::kSlice}, slice_by_gathering);
   rules.below(11, {Op::kSlice}, slice_in_opset_10);
   rules.decompose_below(10, Op::kSlice, slice_needs_inputs);

@@ -16,6 +16,11 @@ Value elementwise_on_vectors(const Node& node) {
   return reshape(redo(node, inputs), {});
 }
 
+Value vector_as_column(const Node& node) {
+  if (node.input(0).rank() != 1) return {};
+  return reshape(redo(node, {unsqueeze(node.input(0), {1})}), node.output().shape());
+}
+
 /// Keeps a runtime from fusing the node with those before it.
 Values behind_fences(const Node& node, const Capabilities& target) {
   if (target.lacking_form(node)->describe(node).find(".source") == std::string::npos) return {};
@@ -94,6 +99,7 @@ void register_variants(Rulebook& rules) {
     if (has_trait(op, Trait::kElementwise)) rules.vary({op}, elementwise_on_vectors);
   }
   rules.vary({Op::kRandomNormalLike, Op::kRandomUniformLike}, elementwise_on_vectors);
+  rules.vary({Op::kArgMax, Op::kArgMin, Op::kLogSoftmax, Op::kSoftmax}, vector_as_column);
   rules.vary({Op::kScatterElements}, scatter_by_comparing);
   rules.vary({Op::kScatterElements}, scatter_into_vector);
   rules.vary({Op::kLSTM, Op::kGRU, Op::kRNN}, recurrence_without_lengths);

@@ -16,7 +16,7 @@ from harness.capture import as_module
         ("invalid-model", 1, "dynamic_batch.traced.pt", ["--input", "x:float32[1,2,99]"]),
         ("limit-exceeded", 2, "dynamic_batch.traced.pt", ["--input", f"x:float32{[1] * 200}"]),
         ("opset-too-old", 1, "nonzero.pt2", ["--opset", 7]),
-        ("cannot-avoid", 1, "nonzero.pt2", ["--avoid", "NonZero"]),
+        ("cannot-avoid", 1, "nonzero.pt2", ["--avoid", "NonZero,ScatterND"]),
         ("bad-custom-lowering", 1, "conv_bn.pt2", ["--map-op", "aten::conv2d=Nonesuch"]),
         ("invalid-custom-node", 1, "conv_bn.pt2", ["--map-op", "aten::conv2d=Det"]),
         ("dropped-change", 0, "stateful.pt2", ["--drop-state"]),

@@ -7,6 +7,7 @@ import sys
 import pytest
 import torch
 import torch.nn.functional as F
+import torchvision
 from torch import nn
 from torch.nn.utils import rnn
 
@@ -49,11 +50,13 @@ CASES = {
     "group_norm_after_conv1d": (nn.Sequential(nn.Conv1d(4, 4, 3), nn.GroupNorm(4, 4)), IMAGE[..., 0]),
     "scatter_add": (lambda x, i: x.new_zeros(2, 5).scatter_add(0, i, x), ROWS, torch.randint(2, (3, 5))),
     "blind_rows": (lambda x, m: F.scaled_dot_product_attention(*[x[None, None]] * 3, m), ROWS, BLIND),
-    "special_values": (lambda x: (x.relu(), x.clamp(0, 1), x.amax(1)), SPECIAL),
+    "special_values": (lambda x: (x.relu(), x.clamp(0, 1), x.amax(1), x.exp(), F.hardsigmoid(x)), SPECIAL),
     "large_integers": (lambda x: (x // 3, x % 1000, x.sum(0, True), x.amax(0, True)), LARGE),
     "wrapping": (lambda x: x.to(torch.uint8).float(), torch.tensor([-1, 300, 5])),
     "fourier": (lambda x: torch.view_as_real(torch.fft.rfft(x)), ROWS),
     "triangle": (lambda x: x.triu(-1), ROWS),
+    "vector": (lambda x: (x.argmax(0, True), x.softmax(0)), ROWS[0]),
+    "selection": (lambda x: x[x[:, 0] > -0.5], ROWS),
     "packed_sequence": (Packed(), torch.randn(4, 3, 5), torch.tensor([2, 4, 1])),
 }
 TENSORRT = pytest.param("tensorrt", marks=pytest.mark.sweep)
@@ -69,11 +72,73 @@ def results(target, program, args, folder):
 @pytest.mark.parametrize("target", ["openvino", "opencv", TENSORRT])
 def test_in_its_runtime(target, name, tmp_path):
     model, *args = CASES[name]
-    if (target, name) == ("tensorrt", "packed_sequence"):
-        with pytest.raises(pt2onnx.ConversionError, match="depends on the data"):
-            exported(model, *args, target=target)
-        return
     assert_same(results(target, exported(model, *args, target=target), args, tmp_path), model(*args))
+
+
+def detect(boxes, scores):
+    is_likely = scores > 0.4
+    return boxes[is_likely][torchvision.ops.batched_nms(boxes[is_likely], scores[is_likely], boxes[is_likely, 0] > 1, 0.2)]
+
+
+def count_out(x, owners):
+    return x.new_zeros(int(owners.max()) + 1, 5).index_add(0, owners, x)
+
+
+def solve(a, b):
+    return torch.linalg.solve_triangular(a, b, upper=True)
+
+
+BOXES, SCORES = torch.rand(40, 4) * 2 + torch.tensor([0, 0, 2, 2]), torch.rand(40)
+
+
+@pytest.mark.parametrize("runtime", ["onnxruntime", TENSORRT])
+@pytest.mark.parametrize(
+    ("model", "calls"),
+    [
+        (detect, [(BOXES, SCORES), (BOXES, SCORES * 0), (BOXES, SCORES.round())]),
+        (count_out, [(torch.randn(99, 5), torch.arange(99) // n) for n in (9, 50)]),
+        (solve, [(torch.eye(40) + 0.1, BOXES)]),
+    ],
+    ids=["detect", "count_out", "solve"],
+)
+def test_tensorrt_with_sizes_from_data(runtime, model, calls, tmp_path):
+    program = exported(model, *calls[0], target="tensorrt")
+    assert not {"If", "NonZero", "NonMaxSuppression"} & set(program.report.nodes)
+    for args in calls:
+        assert_same(results(runtime, program, args, tmp_path), model(*args))
+
+
+def test_tensorrt_refuses_such_sizes_in_a_loop():
+    def model(x):
+        while x.sum() < 9:
+            x = x + x[x > 0].sum()
+        return x
+
+    with pytest.raises(pt2onnx.ConversionError, match="inside a branch or a loop"):
+        exported(model, torch.ones(3), target="tensorrt")
+
+
+def test_an_example_past_32_bits_is_refused_where_it_would_be_cut():
+    with pytest.raises(pt2onnx.ConversionError, match="32-bit integers"):
+        exported(torch.abs, torch.tensor([1, -(2**40)]), target="openvino")
+
+
+def halves(x):
+    first, second = x.chunk(2)
+    return first.sum(0) - second.sum(0)
+
+
+def joined_unless_empty(x):
+    parts = []
+    if x.numel() > 0:
+        parts.append(x.sin())
+    return torch.cat(parts)
+
+
+@pytest.mark.parametrize("model", [halves, joined_unless_empty])
+def test_sizes_on_which_pytorch_raises_need_no_check(model, tmp_path):
+    program = exported(model, torch.randn(4, 5), axes=[{0: "rows"}], target="openvino")
+    assert_same(results("openvino", program, [ROWS], tmp_path), model(ROWS))
 
 
 def test_the_default_file_resizes_and_splits_in_opencv(tmp_path):

@@ -104,5 +104,5 @@ def test_with_a_dynamic_axis(name, tmp_path):
 def test_what_cannot_be_padded_is_refused_or_keeps_its_sizes(name, tmp_path):
     with pytest.raises(pt2onnx.ConversionError, match="depends on the data"):
         exported(LEFT[name], ROWS, MASKS[0], target=profile(tmp_path, shapes="fixed"))
-    program = exported(LEFT[name], ROWS, MASKS[0], target=profile(tmp_path, quirks={"slow-data-sizes": True}))
+    program = exported(LEFT[name], ROWS, MASKS[0], target=profile(tmp_path, quirks={"sizes-on-the-host": True}))
     agrees_on_all_masks(program, LEFT[name])

@@ -56,13 +56,13 @@ def test_each_operator_at_fault_is_named_with_its_line():
     class Model(nn.Module):
         def forward(self, x):
             positions = x.nonzero()
-            return positions, vision.nms(x.expand(5, 5)[:, :4], x, 0.5)
+            return positions, x.long().unique()
 
     message = refusal(Model(), f32(5), opset=8)
     assert "aten::nonzero needs NonZero, which opset 8 lacks" in message
-    assert "needs NonMaxSuppression" in message
-    assert f"test_targets.py:{Model.forward.__code__.co_firstlineno + 1}" in message
-    assert "the oldest opset at which the whole model converts is 10" in message
+    assert "needs Unique" in message
+    assert all(f"test_targets.py:{Model.forward.__code__.co_firstlineno + line}" in message for line in (1, 2))
+    assert "the oldest opset at which the whole model converts is 11" in message
 
 
 def test_newer_opsets_keep_operators_whole():
