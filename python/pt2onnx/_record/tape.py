@@ -126,7 +126,7 @@ class Tape:
         self.poisoned: dict[str, Callable[[], None]] = {}  #: Unbound variables, each with what to do if it is missed.
         self.has_forgotten = False  #: Whether a merge has left out entries of `stored`.
         self.stored: list[tuple[Any, Any, Any]] = []  #: Entries of dicts whose keys are symbolic.
-        self.written: dict[int, tuple[Any, Level]] = {}  #: By the id of a storage.
+        self._written: weakref.WeakKeyDictionary[Any, Level] = weakref.WeakKeyDictionary()  #: By storage.
         self.lowerings: dict[str, Any] = {}
         self.is_seeded = False  #: Whether the model has seeded PyTorch's global generator.
         self.lasting_generators: Container[int] = ()  #: The ids of those that the model keeps from call to call.
@@ -277,8 +277,8 @@ class Tape:
         level = traced.level
         if level is DATA or (self.loop_depth and not traced.is_preexisting):
             return DATA  # In a loop, it may be written after this and read again in the next round.
-        if self.written and tensor.layout == torch.strided:
-            _, written = self.written.get(id(tensor.untyped_storage()), (None, CONSTANT))
+        if tensor.layout == torch.strided and self._written:
+            written = self._written.get(tensor.untyped_storage(), CONSTANT)
             return written if written > level else level
         return level
 
@@ -287,10 +287,10 @@ class Tape:
         if level and any(storage is other.untyped_storage() for other, _ in self._borrowed):
             message = "values that depend on the inputs are written to memory that NumPy shares"
             raise Unfollowable(message, "clone() the tensor first", is_final=True)
-        _, before = self.written.get(id(storage), (None, CONSTANT))
+        before = self._written.get(storage, CONSTANT)
         is_conditional = self.loop_depth or self.fork is not None
         if is_conditional or level > before:
-            self.written[id(storage)] = (weakref.ref(storage), DATA if is_conditional else level)
+            self._written[storage] = DATA if is_conditional else level
 
     def add_constant(self, value: Any, name: str = "") -> Variable:
         variable = self.new_variable()
