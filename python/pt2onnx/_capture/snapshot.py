@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 import torch
 
+from pt2onnx._capture.outside import Outside, is_iterator, place_in
+
 #: A container with more items than this is taken for data, and its items are not looked into.
 _MOST_ITEMS = 100_000
 _MOST_OBJECTS = 2_000_000
-_LEAVES = {type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device, torch.Size, type}
+_LEAVES = {type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device, torch.Size}
 #: Objects of these packages are shared with the rest of the process, so they are no part of a model.
 _FOREIGN = {"logging", "threading", "queue", "asyncio", "concurrent", "multiprocessing", "weakref", "typing", "_pytest"}
 _TABLES = ("_parameters", "_buffers", "_modules")
@@ -29,10 +31,17 @@ class _Unbound:
 UNBOUND: Any = _Unbound()
 
 
+def _base_of(table: dict[Any, Any]) -> Any:
+    """Subclasses may forbid changes, or load their items as they are read."""
+    return collections.OrderedDict if isinstance(table, collections.OrderedDict) else dict
+
+
 def contents_of(holder: Any) -> Any:
     """A copy of what it holds: a dict, or else a list."""
     if isinstance(holder, dict):
-        return dict(holder.items()) if type(holder) is not dict else holder.copy()
+        return dict(_base_of(holder).items(holder)) if type(holder) is not dict else holder.copy()
+    if isinstance(holder, type):
+        return {name: value for name, value in vars(holder).items() if not name.startswith("__")}  # Not Python's own.
     if type(holder) is types.CellType:
         try:
             return [holder.cell_contents]
@@ -48,12 +57,17 @@ def set_contents(holder: Any, contents: Any) -> None:
         elif contents_of(holder)[0] is not UNBOUND:
             del holder.cell_contents
     elif isinstance(holder, dict):
-        # Subclasses may forbid changes, and a module's globals must never be empty.
-        base: Any = collections.OrderedDict if isinstance(holder, collections.OrderedDict) else dict
-        for key in [key for key in holder if key not in contents]:
+        base = _base_of(holder)
+        for key in [key for key in base.keys(holder) if key not in contents]:  # Globals must never be empty.
             base.__delitem__(holder, key)
         for key, value in contents.items():
             base.__setitem__(holder, key, value)
+    elif isinstance(holder, type):
+        for key in contents_of(holder).keys() - contents.keys():
+            type.__delattr__(holder, key)
+        for key, value in contents.items():
+            if vars(holder).get(key, UNBOUND) is not value:
+                type.__setattr__(holder, key, value)
     elif isinstance(holder, list):
         list.__setitem__(holder, slice(None), contents)
     else:
@@ -96,14 +110,32 @@ class Snapshot:
         self._holders: list[tuple[Any, Any, str]] = []
         self.generators: list[tuple[torch.Generator, torch.Tensor]] = []
         self._scripts: list[_Script] = []
-        for holder in shallow:
-            self._seen[id(holder)] = holder
-            self._holders.append((holder, contents_of(holder), ""))
+        self._shallow: list[Any] = []
+        self._iterators: list[tuple[str, Any, Any]] = []
+        outside = Outside()
+        outside.shallow += [("", holder) for holder in shallow]
+        self._walk(roots, outside)
+        own = dict(self.tensors)  # What lies outside comes last, so that it gives no name to a part of the model.
+        while outside.deep:
+            found, outside.deep = outside.deep, []
+            self._walk(found, outside)
+        self.tensors = own
+
+    def _walk(self, roots: Iterable[tuple[str, Any]], outside: Outside) -> None:
         pending = collections.deque(roots)
-        while pending and len(self._seen) < _MOST_OBJECTS:
+        while True:
+            while outside.shallow:
+                path, holder = outside.shallow.pop()
+                if not any(holder is known for known in self._shallow):
+                    self._shallow.append(holder)
+                    self._seen[id(holder)] = holder
+                    self._holders.append((holder, contents_of(holder), path))
+            if not pending or len(self._seen) >= _MOST_OBJECTS:
+                return
             path, item = pending.popleft()
-            if id(item) not in self._seen:
+            if id(item) not in self._seen and type(item) not in _LEAVES:
                 self._seen[id(item)] = item
+                outside.note(item)
                 pending += self._visit(path, item)
 
     def _hold(self, path: str, holder: Any) -> list[tuple[str, Any]]:
@@ -151,6 +183,8 @@ class Snapshot:
             return [(path, item.func), (path, item.args), (path, item.keywords)]
         if kind is torch.Generator:
             self.generators.append((item, item.get_state()))
+        if is_iterator(item):
+            self._iterators.append((path, item, place_in(item)))
         if isinstance(item, type | types.ModuleType | enum.Enum | torch.SymInt | torch.SymFloat):
             return []
         parts = self._hold(path, item) if isinstance(item, dict | list) else []
@@ -178,14 +212,19 @@ class Snapshot:
         same = operator.is_
         for holder, before, path in self._holders:
             if type(before) is dict:
-                is_same = holder.__len__() == before.__len__() and all(map(same, holder.values(), before.values()))
-                is_same = is_same and all(map(same, holder, before))
+                table = holder if type(holder) is dict else contents_of(holder)
+                is_same = table.__len__() == before.__len__() and all(map(same, table.values(), before.values()))
+                is_same = is_same and all(map(same, table, before))
             else:
                 now = contents_of(holder)
                 is_same = now.__len__() == before.__len__() and all(map(same, now, before))
             if not is_same:
                 found.append(Change(holder, before, contents_of(holder), path))
         return found
+
+    def advanced_iterators(self) -> list[str]:
+        """Their paths. These are the changes that cannot be undone."""
+        return [path for path, iterator, place in self._iterators if place_in(iterator) != place]
 
     def restore(self) -> list[Change]:
         changes = self.changes()

@@ -133,6 +133,8 @@ class _Search:
     def _learn_state(self, recording: Recording) -> bool:
         """Returns whether there is some that the recording did not know of."""
         recorder, as_io = self._recorder, self._task.compiler.options.state_as_io
+        if as_io is not False:
+            state.refuse_iterators(recorder.snapshot)
         known = {id(tensor) for tensor in recorder.written}
         if written := [tensor for tensor in recording.written if id(tensor) not in known]:
             for tensor in written:
@@ -169,7 +171,10 @@ class _Search:
         """What only a side that the plain runs do not take assigns to."""
         recorder = self._recorder
         known = {slot.name for slot in recorder.state}
-        fresh = [slot for slot in recording.passable if slot.name in recording.holds_data - known]
+        fresh = [slot for slot in recording.passable if slot.name not in known]
+        # With a counter, a cache beside it is state too, or the two could fall out of step.
+        if not any((id(slot.holder), slot.key) in recording.tape.counters for slot in fresh):
+            fresh = [slot for slot in fresh if slot.name in recording.holds_data]
         if self._task.compiler.options.state_as_io is False or not fresh:
             return False
         recorder.state = [*recorder.state, *(dataclasses.replace(slot, value=slot.before) for slot in fresh)]

@@ -39,7 +39,7 @@ class Slot:
         """Makes it as it was before the first run."""
         set_slot(self.holder, self.key, None)
         if self.was_absent:
-            del self.holder[self.key]
+            set_contents(self.holder, {key: item for key, item in contents_of(self.holder).items() if key != self.key})
 
     @property
     def starts_as_none(self) -> bool:
@@ -163,6 +163,12 @@ def find_state(
     for slot in state:
         slot.value = slot.before if slot.is_filled else slot.after
     return state
+
+
+def refuse_iterators(snapshot: Snapshot) -> None:
+    if paths := snapshot.advanced_iterators():
+        message = f"the model advances the iterator `{paths[0]}`, whose place cannot be passed in and out"
+        raise ConversionError([Diagnostic("error", "unpassable-state", message, "count the calls in a number instead")])
 
 
 def _copied(leaf: Any) -> Any:

@@ -27,25 +27,34 @@ Value diff(Value x, int64_t order, int64_t dim, std::optional<Value> prepend, st
   return x;
 }
 
-/// The gaps along an axis of y, given as one number or by the coordinates of its points.
-Value gaps_between(const Operand& spacing, Value y, int64_t axis) {
-  if (spacing.kind() == Operand::Kind::kScalar || spacing.value().rank() == 0) return convert(spacing, y.dtype());
-  const Value points = cast(spacing.value(), y.dtype());
-  if (points.rank() == 1) return difference(reshape(points, with_size(Shape(y.rank(), 1), axis, points.size(0))), axis);
-  return difference(unsqueeze(points, iota(0, y.rank() - points.rank())), axis);
+/// The gaps along an axis, given as one number or by the coordinates of its points.
+Value gaps_between(const Operand& spacing, int64_t rank, DType dtype, int64_t axis) {
+  if (spacing.kind() == Operand::Kind::kScalar || spacing.value().rank() == 0) return convert(spacing, dtype);
+  const Value points = cast(spacing.value(), dtype);
+  if (points.rank() == 1) return difference(reshape(points, with_size(Shape(rank, 1), axis, points.size(0))), axis);
+  return difference(unsqueeze(points, iota(0, rank - points.rank())), axis);
 }
 
+/// Integers stay in their own dtypes for as long as they do in PyTorch, where they may wrap.
 template <bool kCumulative>
 Value trapezoid(Value y, const Operand& spacing, int64_t dim) {
-  y = cast(y, inexact_dtype(result_type({y, spacing})));
+  const DType real = inexact_dtype(result_type({y, spacing}));
   const int64_t axis = wrap_axis(dim, y.rank());
-  const Value areas = (without_last(y, axis) + without_first(y, axis)) * gaps_between(spacing, y, axis);
+  const bool is_even = spacing.kind() == Operand::Kind::kScalar;
+  if (!is_integer(y.dtype())) y = cast(y, real);
+  if (is_even && is_integer(y.dtype()) && !kCumulative) {
+    const Value ends = reduce_sum(cast(slice(y, axis, 0, 1) + slice(y, axis, -1, INT64_MAX), real), {axis});
+    return (cast(reduce_sum(cast(y, DType::kInt64), {axis}), real) - ends * 0.5) * convert(spacing, real);
+  }
+  const DType gap_dtype = !is_even && is_integer(spacing.value().dtype()) ? spacing.value().dtype() : real;
+  const Value gaps = gaps_between(spacing, y.rank(), gap_dtype, axis);
+  const Value areas = cast(call("mul.Tensor", {without_last(y, axis) + without_first(y, axis), gaps}).value(), real);
   return (kCumulative ? cumsum(areas, axis) : reduce_sum(areas, {axis})) * 0.5;
 }
 
 /// The slope at each point of the parabola through it and its neighbours, written with divided differences.
 Value gradient_along(Value y, const Operand& spacing, int64_t axis, int64_t edge_order) {
-  const Value gaps = gaps_between(spacing, y, axis);
+  const Value gaps = gaps_between(spacing, y.rank(), y.dtype(), axis);
   const auto part = [&](Value x, Dim begin, Dim end) { return x.rank() == 0 ? x : slice(x, axis, begin, end); };
   const auto first = [&](Value x) { return part(x, 0, 1); };
   const auto last = [&](Value x) { return part(x, -1, INT64_MAX); };

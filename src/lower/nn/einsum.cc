@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 
 #include "lower/nn/nn.h"
@@ -146,6 +147,18 @@ Value multiply(const std::vector<Factor>& factors, const Labels& result, const I
   return y;
 }
 
+/// Whether PyTorch reduces an operand by itself. It does that with `sum`, which widens integers.
+bool sums_alone(const std::vector<Factor>& factors, const Labels& result) {
+  std::map<int64_t, std::set<const Factor*>> holders;
+  for (const Factor& factor : factors) {
+    for (size_t axis = 0; axis < factor.labels.size(); ++axis) {
+      const bool counts = factors.size() == 1 || factor.tensor.shape()[axis] != 1;
+      if (counts && !has(result, factor.labels[axis])) holders[factor.labels[axis]].insert(&factor);
+    }
+  }
+  return std::any_of(holders.begin(), holders.end(), [](const auto& entry) { return entry.second.size() == 1; });
+}
+
 Value einsum(std::string_view text, const Values& tensors, Ignored /*path*/) {
   std::string equation(text);
   std::erase(equation, ' ');
@@ -161,9 +174,10 @@ Value einsum(std::string_view text, const Values& tensors, Ignored /*path*/) {
             "each subscript of the result of `{}` must be an input's, and occur once", text);
     shape.push_back(indices.at(label).size);
   }
-  // PyTorch reduces a lone operand with `sum`, which widens integers.
-  if (factors.size() == 1 && indices.size() > result.size() && is_integer(tensors[0].dtype())) {
-    factors[0].tensor = cast(factors[0].tensor, DType::kInt64);
+  if (const DType dtype = tensors[0].dtype();
+      is_integer(dtype) && dtype != DType::kInt64 && sums_alone(factors, result)) {
+    if (factors.size() > 2) refuse("PyTorch widens these integers at a step that depends on its order of contraction");
+    for (Factor& factor : factors) factor.tensor = cast(factor.tensor, DType::kInt64);
   }
   for (Factor& factor : factors) {
     if (factor.tensor.known_empty()) return zeros(shape, factor.tensor.dtype());

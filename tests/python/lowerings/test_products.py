@@ -56,6 +56,19 @@ test_products = table(
         f32(5, 4, 2),
     ),
     case("bool_kron", torch.kron, boolean(2, 3), boolean(2)),
+    case(
+        "narrow_integers",
+        lambda a, b: (
+            torch.einsum("ij,k->ik", a, b),
+            torch.einsum("ij,j->i", a, b),
+            torch.trapezoid(a),
+            torch.trapezoid(a, b),
+            torch.cumulative_trapezoid(a, dx=0.5),
+            torch.cumulative_trapezoid(a, b),
+        ),
+        torch.tensor([[200, 100, 250], [3, 255, 9]], dtype=torch.uint8),
+        torch.tensor([7, 2, 130], dtype=torch.uint8),
+    ),
     case("bilinear", nn.Bilinear(3, 4, 2), f32("n", 2, 3), f32("n", 2, 4), routes=("pt2", "decomposed", "traced")),
     case(
         "einsum",

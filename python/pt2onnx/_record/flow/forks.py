@@ -237,9 +237,18 @@ class _Fork:
         loop = widening.loop_around(self._sites[0], self._tape.plan)
         return loop is not None and self._tape.open_loop == loop
 
+    def _note_counters(self, change: Change, other: Any) -> None:
+        """A cache takes its new number from a size. One that is plain is a count, or a mark that this side has run."""
+        before = change.before
+        for key in before if type(before) is dict else range(min(len(before), len(other))):
+            new = other.get(key) if type(other) is dict else other[key]
+            if type(new) in (int, float) and type(before[key]) in (int, float) and new != before[key]:
+                self._tape.counters.add((id(change.holder), key))
+
     def _merge_holder(self, merger: Merger, change: Change, a: Any, b: Any) -> Any:
         if type(change.holder) is Rows:  # Each side has changed the program's list itself.
             return a
+        self._note_counters(change, b)
         is_appended = len(a) != len(b) and any(has_grown(change.before, side) for side in (a, b))
         if is_appended and type(change.holder) is list and any(s.knows(change.holder) for s in self._tape.trial_rounds):
             raise ListGrows(change.holder)

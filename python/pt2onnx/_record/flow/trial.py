@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import CodeType
 from typing import Any
 
 import torch
 
+from pt2onnx._capture.outside import names_in
 from pt2onnx._capture.snapshot import Change, Snapshot, set_contents
 from pt2onnx._record.operands import Unrecorded
 from pt2onnx._record.plan import Replan
@@ -17,16 +17,11 @@ from pt2onnx._record.program import Statement
 from pt2onnx._record.tape import Tape
 
 
-def _global_names(code: CodeType) -> set[str]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*map(_global_names, inner))
-
-
 def snapshot_of(*functions: Any, also: Any = None) -> Snapshot:
     """Of all that the functions can reach: their variables, and the globals that they name."""
     roots = [("", function) for function in (*functions, also)]
     for function in functions:
-        names = _global_names(function.__code__) & function.__globals__.keys()
+        names = names_in(function.__code__)[0] & function.__globals__.keys()
         roots += [(name, function.__globals__[name]) for name in sorted(names)]
     with Unrecorded():
         return Snapshot(roots, shallow=[function.__globals__ for function in functions[:1]])
