@@ -1,5 +1,8 @@
 """`python -m pt2onnx`, to which the command hands over what needs PyTorch."""
 
+import atexit
+import contextlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -23,4 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    status = main()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    atexit._run_exitfuncs()  # Such as the removal of temporary folders.
+    os._exit(status)  # Taking PyTorch and transformers apart would take another second.

@@ -40,8 +40,10 @@ def _dtype_of(type: str) -> torch.dtype:
 
 
 class Session:
-    def __init__(self, path: str, *, never_saturates: bool = False) -> None:
-        """`never_saturates` is for files with int8 weights that were written for other runtimes."""
+    def __init__(self, path: str, *, never_saturates: bool = False, packs_weights: bool = True) -> None:
+        """`never_saturates` is for files with int8 weights that were written for other runtimes. Packing float weights
+        only pays over many runs.
+        """
         self._onnxruntime = needed("onnxruntime")
         options = self._onnxruntime.SessionOptions()
         options.log_severity_level = 4  # Failures come as exceptions.
@@ -49,6 +51,7 @@ class Session:
         options.intra_op_num_threads = torch.get_num_threads()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.x64quantprecision", str(int(never_saturates)))
+        options.add_session_config_entry("session.disable_prepacking", str(int(not packs_weights)))
         self._session = self._onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self._dtypes = {item.name: _dtype_of(item.type) for item in self._session.get_inputs()}
         self._shapes = {item.name: item.shape for item in self._session.get_inputs()}

@@ -53,8 +53,8 @@ def fits_in_memory(model: torch.nn.Module) -> bool:
     return bool(2 * sum(weight.nbytes for weight in model.parameters()) + 2**29 < available)
 
 
-def _runner(path: Path) -> Runner:
-    session = Session(os.fspath(path))
+def _runner(path: Path, is_exact: bool) -> Runner:
+    session = Session(os.fspath(path), packs_weights=not is_exact)
 
     def run(inputs: Tensors) -> Tensors:
         outputs = zip(session.output_names, session.run((), inputs), strict=True)
@@ -66,7 +66,7 @@ def _runner(path: Path) -> Runner:
 def check(exportable: Exportable, files: Mapping[str, Path], load: Callable[[], Any], *, is_exact: bool) -> Outcome:
     """Only one of the two is in memory at a time. A package that is not exact only has to give numbers."""
     try:
-        trial = exportable.trial({name: _runner(path) for name, path in files.items()})
+        trial = exportable.trial({name: _runner(path, is_exact) for name, path in files.items()})
     except Exception as error:
         if not type(error).__module__.startswith("onnxruntime"):
             raise

@@ -87,7 +87,13 @@ def make_package(request: Request, announce: Callable[[str], object] = lambda _:
 
     source = Source(request.name, request.revision, request.trusts_code)
     folder.require_fit(output, source.folder)
-    with context.one_at_a_time, loading.quiet(), torch.no_grad(), context.random_state_kept():
+    with (
+        context.one_at_a_time,
+        context.without_full_collections(),
+        context.random_state_kept(),
+        loading.quiet(),
+        torch.no_grad(),
+    ):
         config = loading.load_config(source)
         task = choose_task(source, config, wanted)
         source.fetch_weights()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import shutil
 from pathlib import Path
@@ -14,7 +13,6 @@ from pt2onnx._pretrained.folder import MANIFEST, MANIFEST_VERSION, files_in
 from pt2onnx._pretrained.samples import Samples
 from pt2onnx._pretrained.source import Source, read_json
 from pt2onnx._report import Report
-from pt2onnx._runtime import needed
 
 DATA_SUFFIX = "_data"
 #: genai reserves the cache for so many tokens, unless it is told otherwise. A whole context can take tens of GB.
@@ -57,16 +55,12 @@ def write_config(folder: Path, task: str, precision: str) -> None:
     _write_json(folder / "config.json", config)
 
 
-def _updates_in_place(path: Path, slots: list[Slot]) -> bool:
-    """Whether past and present may be one buffer that is longer than the text: only fused attention allows that."""
-    nodes = needed("onnx").load(path, format="protobuf", load_external_data=False).graph.node
-    fused: set[tuple[str, str]] = set()
-    for node in nodes:
-        sides = [inner for attribute in node.attribute for inner in attribute.g.node]  # An `If` chooses the operator.
-        for attention in (item for item in (node, *sides) if item.op_type == "GroupQueryAttention"):
-            fused |= set(itertools.product(attention.input[3:5], node.output))
-    growing = {(slot.input, slot.output) for slot in slots if PAST in slot.shape}
-    return bool(growing) and growing <= fused
+def _updates_in_place(report: Report, slots: list[Slot]) -> bool:
+    """Whether past and present may be one buffer that is longer than the text. Only fused attention allows that, and
+    each such node extends two inputs of its own.
+    """
+    fused = sum(count for name, count in report.nodes.items() if name.endswith("GroupQueryAttention"))
+    return 0 < 2 * fused == sum(PAST in slot.shape for slot in slots)
 
 
 def write_genai_config(
@@ -122,7 +116,7 @@ def write_genai_config(
     }
     search = {
         "max_length": min(samples.context_length, _USUAL_LENGTH),
-        "past_present_share_buffer": _updates_in_place(folder / graph, slots),
+        "past_present_share_buffer": _updates_in_place(report, slots),
     }
     for name in ("do_sample", "temperature", "top_k", "top_p", "repetition_penalty"):
         if (value := getattr(generation, name, None)) is not None:

@@ -77,7 +77,9 @@ def test_in_its_runtime(target, name, tmp_path):
 
 def detect(boxes, scores):
     is_likely = scores > 0.4
-    return boxes[is_likely][torchvision.ops.batched_nms(boxes[is_likely], scores[is_likely], boxes[is_likely, 0] > 1, 0.2)]
+    return boxes[is_likely][
+        torchvision.ops.batched_nms(boxes[is_likely], scores[is_likely], boxes[is_likely, 0] > 1, 0.2)
+    ]
 
 
 def count_out(x, owners):

@@ -10,7 +10,13 @@ from harness.api import exported
 
 SCALINGS = {
     "constant": lambda h, w: (int(h * 0.7), math.ceil(h * 0.55), round(h * 0.35), int(w * 1.15), int(w * (1 / 3))),
-    "quotient": lambda h, w: (int(h * 800 / w), math.ceil(h / 32), round(h / w), int((h - 50) / 7), 1 if h / w > 0.75 else 0),
+    "quotient": lambda h, w: (
+        int(h * 800 / w),
+        math.ceil(h / 32),
+        round(h / w),
+        int((h - 50) / 7),
+        1 if h / w > 0.75 else 0,
+    ),
     "ratio": lambda h, w: (int(w * (640 / w)), math.ceil(h * (100 / h)), int(h * (w / h)), round(h * (w / (h * 2)))),
     "letterbox": lambda h, w: tuple(int(side * min(640 / h, 480 / w)) for side in (h, w)),
 }
