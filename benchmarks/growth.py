@@ -39,6 +39,14 @@ def nested_blocks(header: str) -> Callable[[int], Any]:
     return build
 
 
+def writing_branches(count: int) -> Any:
+    """Each branch may write to a tensor of its own, and all of those are read at the end."""
+    lines = []
+    for index in range(count):
+        lines += [f"y{index} = x * {index}.5", f"if bool(x.sum() > {index}):", f"  y{index}.add_(x)"]
+    return scripted("x", [*lines, f"x = torch.stack([{', '.join(f'y{index}' for index in range(count))}])"])
+
+
 def nested_modules(depth: int) -> Any:
     import torch
     from torch import nn
@@ -72,6 +80,7 @@ def dynamic_axes(count: int) -> Any:
 FAMILIES = {
     "nested modules": Family(nested_modules, 8),
     "nested branches": Family(nested_blocks("if bool(x.sum() > {level}):"), 3),
+    "branches that write in place": Family(writing_branches, 100),
     "nested loops": Family(nested_blocks("for i{level} in range(x.size(0)):"), 3),
     "weights": Family(weights, 1000),
     "dynamic axes": Family(dynamic_axes, 200, lambda count: [f"x{i}:float32[n{i},16]" for i in range(count)]),

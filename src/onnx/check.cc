@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "onnx/protos.h"
 #include "onnx/schema_registry.h"
@@ -14,6 +16,66 @@ namespace {
 
 constexpr Code kInvalidCustomNode{"invalid-custom-node"};
 
+void infer_strictly(onnx::ModelProto& model) {
+  const onnx::ShapeInferenceOptions strict(/*check_type_val=*/true, /*strict_mode_val=*/1, /*data_prop_val=*/false);
+  onnx::shape_inference::InferShapes(model, &schema_registry(), strict);
+}
+
+bool has_subgraph(const onnx::NodeProto& node) {
+  return std::any_of(node.attribute().begin(), node.attribute().end(), [](const auto& item) { return item.has_g(); });
+}
+
+/// libonnx copies the types of the whole graph for each subgraph. So a graph with many is inferred in pieces.
+class Pieces {
+ public:
+  static constexpr int kSubgraphsInEach = 8;
+
+  explicit Pieces(const onnx::ModelProto& model) : model_(model) {
+    const onnx::GraphProto& graph = model.graph();
+    for (const auto* list : {&graph.input(), &graph.value_info(), &graph.output()}) {
+      for (const onnx::ValueInfoProto& info : *list) types_[info.name()] = info;
+    }
+    for (const onnx::TensorProto& tensor : graph.initializer()) initializers_[tensor.name()] = &tensor;
+  }
+
+  void infer() {
+    for (auto next = model_.graph().node().begin(), end = model_.graph().node().end(); next != end;) {
+      onnx::ModelProto piece;
+      piece.set_ir_version(model_.ir_version());
+      *piece.mutable_opset_import() = model_.opset_import();
+      onnx::GraphProto& graph = *piece.mutable_graph();
+      declared_.clear();
+      for (int subgraphs = 0; next != end && subgraphs < kSubgraphsInEach; ++next) {
+        subgraphs += has_subgraph(*next) ? 1 : 0;
+        declare_inputs(*next, graph);
+        for (const std::string& name : next->output()) {
+          if (declared_.insert(name).second && types_.contains(name)) *graph.add_value_info() = types_[name];
+        }
+        *graph.add_node() = *next;
+      }
+      infer_strictly(piece);
+      for (const onnx::ValueInfoProto& info : graph.value_info()) types_[info.name()] = info;
+    }
+  }
+
+ private:
+  void declare_inputs(const onnx::NodeProto& node, onnx::GraphProto& piece) {
+    for (const std::string& name : node.input()) {
+      if (!declared_.insert(name).second) continue;
+      if (types_.contains(name)) *piece.add_input() = types_[name];
+      if (initializers_.contains(name)) *piece.add_initializer() = *initializers_[name];
+    }
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      for (const onnx::NodeProto& inner : attribute.g().node()) declare_inputs(inner, piece);
+    }
+  }
+
+  const onnx::ModelProto& model_;
+  std::unordered_map<std::string, onnx::ValueInfoProto> types_;
+  std::unordered_map<std::string, const onnx::TensorProto*> initializers_;
+  std::unordered_set<std::string> declared_;  // In the piece that is being built.
+};
+
 // What `check_model` does for a full check, but with our registry and without copying the model.
 void check_fully(onnx::ModelProto& model) {
   std::unordered_map<std::string, int> opsets;
@@ -23,8 +85,9 @@ void check_fully(onnx::ModelProto& model) {
   context.set_opset_imports(std::move(opsets));
   context.set_schema_registry(&schema_registry());
   onnx::checker::check_graph(model.graph(), context, {});
-  const onnx::ShapeInferenceOptions strict(/*check_type_val=*/true, /*strict_mode_val=*/1, /*data_prop_val=*/false);
-  onnx::shape_inference::InferShapes(model, &schema_registry(), strict);
+  const auto& nodes = model.graph().node();
+  if (std::count_if(nodes.begin(), nodes.end(), has_subgraph) <= Pieces::kSubgraphsInEach) return infer_strictly(model);
+  Pieces(model).infer();
 }
 
 bool mentions(std::string_view text, const std::string& node_name) {
