@@ -122,7 +122,7 @@ Value Builder::add_tensor(std::string name, const Constant& tensor, bool is_opaq
     if (const auto equal = find_equal(node)) return equal->front();
   }
   Node& stored = create(std::move(node), {{tensor.dtype(), to_shape(tensor.sizes())}});
-  if (is_shared) known_nodes_.emplace(stored.hash, &stored);
+  if (is_shared) known_nodes_.add(stored.hash, &stored);
   stored.scope = &graph_.main();
   stored.output().data().name = std::move(name);
   return stored.output();
@@ -152,7 +152,7 @@ Values Builder::emit(Node node) {
   const std::vector<Shape> contents = !results && may_fold(node) ? infer_contents(node, types) : std::vector<Shape>();
   if (!results) results = from_contents(types, contents);
   Node& stored = create(std::move(node), types);
-  if (is_shared) known_nodes_.emplace(stored.hash, &stored);
+  if (is_shared) known_nodes_.add(stored.hash, &stored);
   // A node that folded is kept too, so that asking again gives the same constants.
   for (size_t i = 0; i < types.size(); ++i) {
     if (results) stored.output(i).data().replacement = results->at(i);
@@ -188,7 +188,7 @@ Value Builder::emit_sizes(const Shape& contents, const Ints& shape) {
   if (const auto equal = find_equal(node)) return equal->front();
   Node& stored = create(std::move(node), {wanted.type});
   stored.output().data().contents = contents;
-  known_nodes_.emplace(stored.hash, &stored);
+  known_nodes_.add(stored.hash, &stored);
   return stored.output();
 }
 
@@ -261,17 +261,16 @@ Node& Builder::create(Node node, const std::vector<ValueType>& types) {
 }
 
 std::optional<Values> Builder::find_equal(const Node& node) const {
-  for (auto [it, end] = known_nodes_.equal_range(node.hash); it != end; ++it) {
-    const Node& known = *it->second;
-    if (&known == &node || !known.scope->encloses(block_) || !same_computation(known, node)) continue;
+  const std::optional<Node*> found = known_nodes_.find(node.hash, [&](const Node* known) {
+    if (known == &node || !known->scope->encloses(block_) || !same_computation(*known, node)) return false;
     const auto is_replaced = [](Value output) { return static_cast<bool>(output.data().replacement); };
-    const auto replaced = std::count_if(known.outputs.begin(), known.outputs.end(), is_replaced);
-    if (replaced != 0 && replaced != std::ssize(known.outputs)) continue;  // It lost the outputs that nobody used.
-    Values outputs = known.outputs;
-    for (Value& output : outputs) output = resolve(output);
-    return outputs;
-  }
-  return std::nullopt;
+    const auto replaced = std::count_if(known->outputs.begin(), known->outputs.end(), is_replaced);
+    return replaced == 0 || replaced == std::ssize(known->outputs);  // Or it lost the outputs that nobody used.
+  });
+  if (!found) return std::nullopt;
+  Values outputs = (*found)->outputs;
+  for (Value& output : outputs) output = resolve(output);
+  return outputs;
 }
 
 bool Builder::may_fold(const Node& node) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "support/hash_index.h"
 
 namespace pt2onnx::inline tensor {
 struct DimAtom;
@@ -108,7 +109,7 @@ class Builder {
   Builder* previous_;
   Block* block_;
   const Location* location_;
-  std::unordered_multimap<uint64_t, Node*> known_nodes_;
+  HashIndex<Node*> known_nodes_;
   std::unordered_map<const DimAtom*, SymbolSource> sources_;
   std::unique_ptr<SizeEmitter> size_emitter_;    // Set by `expand_sizes`.
   int64_t foldable_bytes_ = int64_t{128} << 20;  // What folding may still read and compute at once.

@@ -84,14 +84,11 @@ class Rewriter {
 
   Replacement fold_or_share(Node& node) {
     if (!is_shareable(node)) return {};
-    const auto is_listed = [&] {
-      const auto [first, last] = builder_.known_nodes_.equal_range(node.hash);
-      return std::any_of(first, last, [&](const auto& entry) { return entry.second == &node; });
-    };
     if (node.op != Op::kWeight) node.hash = hash_node(node);
-    if (is_listed()) return {};  // A rule built it during this walk.
+    // A rule may have built it during this walk.
+    if (builder_.known_nodes_.find(node.hash, [&](const Node* known) { return known == &node; })) return {};
     if (auto equal = builder_.find_equal(node); equal && *equal != node.outputs) return *std::move(equal);
-    builder_.known_nodes_.emplace(node.hash, &node);
+    builder_.known_nodes_.add(node.hash, &node);
     std::vector<ValueType> types;
     types.reserve(node.outputs.size());
     for (const Value output : node.outputs) types.push_back(output.type());

@@ -28,6 +28,9 @@ void walk(Graph& graph, Values& roots, FunctionRef<void(Node&)> finish) {
     Node& source = needed->node();
     ensure(source.visit != open, "a {} node depends on its own result", source.op_type());
     source.visit = open;
+    for (const Value input : source.inputs) {
+      if (input) __builtin_prefetch(&input.data());
+    }
     stack.push_back({&source});
   }
   roots = top.inputs;

@@ -26,7 +26,6 @@ std::optional<std::string> spelt_out(Dim size) {
 
 ValueNames::ValueNames(const Graph& graph, const std::vector<Node*>& nodes) {
   names_.reserve(nodes.size());
-  taken_.reserve(nodes.size());
   const Block& main = graph.main();
   for (const Value input : main.inputs) assign(input, valid_utf8(input.data().name));
   for (size_t i = 0; i < main.outputs.size(); ++i) {
@@ -48,9 +47,11 @@ const std::string& ValueNames::assign(Value value, const std::string& proposal) 
 
 std::string ValueNames::fresh(const std::string& proposal) {
   std::string name = proposal;
-  for (int64_t repeat = 1; name.empty() || !taken_.insert(name).second; ++repeat) {
+  const std::hash<std::string> hash;
+  for (int64_t repeat = 1; name.empty() || taken_.find(hash(name), std::identity()); ++repeat) {
     name = fmt::format("{}_{}", proposal, repeat);
   }
+  taken_.add(hash(name), true);
   return name;
 }
 

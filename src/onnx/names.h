@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "graph/graph.h"
+#include "support/hash_index.h"
 
 namespace pt2onnx::onnx_format {
 
@@ -26,7 +26,7 @@ class ValueNames {
 
  private:
   std::unordered_map<const ValueData*, std::string> names_;
-  std::unordered_set<std::string> taken_;
+  HashIndex<bool> taken_;  // A clash of hashes would only cost a name a needless suffix.
   std::vector<std::string> outputs_;
 };
 

@@ -112,9 +112,15 @@ DType serialized_dtype(Json number) {
 }
 
 Expr GraphReader::variable(std::string_view name) {
-  const auto [place, is_new] = variables_.try_emplace(std::string(name), function_.variables.size());
-  if (is_new) function_.variables.push_back({.name = place->first});
-  return {.kind = Expr::Kind::kVariable, .variable = place->second};
+  const uint64_t hash = std::hash<std::string_view>()(name);
+  std::optional<int32_t> index =
+      variables_.find(hash, [&](int32_t known) { return function_.variables[known].name == name; });
+  if (!index) {
+    index = static_cast<int32_t>(function_.variables.size());
+    variables_.add(hash, *index);
+    function_.variables.push_back({.name = std::string(name)});
+  }
+  return {.kind = Expr::Kind::kVariable, .variable = *index};
 }
 
 Expr GraphReader::integer(int64_t value) {

@@ -7,6 +7,7 @@
 #include "program/program.h"
 #include "read/pt2/json.h"
 #include "read/pt2/node_sources.h"
+#include "support/hash_index.h"
 
 namespace pt2onnx::read {
 
@@ -52,7 +53,7 @@ class GraphReader {
 
   GraphContext& context_;
   Function function_;
-  std::unordered_map<std::string, int32_t> variables_;
+  HashIndex<int32_t> variables_;
 };
 
 }  // namespace pt2onnx::read
