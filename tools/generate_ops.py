@@ -7,6 +7,7 @@ from pathlib import Path
 from onnx import defs, helper
 
 PINNED_OPSET = 23
+NAMESPACE = "namespace pt2onnx::inline graph"
 TRAITS = {
     "Elementwise": "Each element of the result depends only on the operands' elements at its place.",
     "Picking": "Each element of the results is one of the first input's.",
@@ -154,7 +155,7 @@ def main() -> None:
     declarations, definitions = zip(*map(builder, sorted(OPERATORS)), strict=True)
     names = sorted([*OPERATORS, *WITHOUT_BUILDER])
     files = {
-        "op_kind.h": f"""#pragma once\n\n#include <cstdint>\n#include <string_view>\n\nnamespace pt2onnx::inline graph {{\n
+        "op_kind.h": f"""#pragma once\n\n#include <cstdint>\n#include <string_view>\n\n{NAMESPACE} {{\n
             /// The opset whose meanings the graph's nodes have.
             inline constexpr int kPinnedOpset = {PINNED_OPSET};\n
             enum class Op : uint8_t {{ {"".join(f"k{name}," for name in names)}
@@ -164,21 +165,21 @@ def main() -> None:
             enum class Trait : uint8_t {{
             {"".join(f"k{name},  // {text}{chr(10)}" for name, text in TRAITS.items())} }};\n
             bool has_trait(Op op, Trait trait);
-            std::string_view to_string(Op op);\n\n}}  // namespace pt2onnx::inline graph\n""",
-        "attribute_kind.h": f"""#pragma once\n\n#include <cstdint>\n#include <string_view>\n\nnamespace pt2onnx::inline graph {{\n
+            std::string_view to_string(Op op);\n\n}}  // {NAMESPACE}\n""",
+        "attribute_kind.h": f"""#pragma once\n\n#include <cstdint>\n#include <string_view>\n\n{NAMESPACE} {{\n
             enum class AttributeKind : uint8_t {{ {", ".join(f"k{kind}" for kind in ATTRIBUTE_KINDS)} }};\n
             /// The names of each kind, between spaces. These are our own, and are never written:
             {"".join(f"/// `{name}`: {text}{chr(10)}" for name, text in NOTES.items())}\
             // NOLINTBEGIN(bugprone-suspicious-missing-comma)
             inline constexpr std::string_view kAttributeNames[] = {{ {attribute_names(names)} }};
             // NOLINTEND(bugprone-suspicious-missing-comma)\n
-            }}  // namespace pt2onnx::inline graph\n""",
+            }}  // {NAMESPACE}\n""",
         "ops.h": f"""#pragma once\n\n#include <optional>\n#include <string>\n#include <string_view>\n
             #include "graph/value.h"\n
             /// ONNX's operators as of `kPinnedOpset`, for any dtype. The legaliser makes them fit the target.
-            namespace pt2onnx::inline graph::op {{\n\n{"".join(declarations)}\n}}  // namespace pt2onnx::inline graph::op\n""",
+            {NAMESPACE}::op {{\n\n{"".join(declarations)}\n}}  // {NAMESPACE}::op\n""",
         "ops.cc": f"""#include "graph/ops.h"\n\n#include <array>\n
-            #include "graph/attribute_list.h"\n#include "graph/builder.h"\n\nnamespace pt2onnx::inline graph {{\n
+            #include "graph/attribute_list.h"\n#include "graph/builder.h"\n\n{NAMESPACE} {{\n
             std::string_view to_string(Op op) {{
             static constexpr std::array<std::string_view, kOpCount> kNames{{
             {", ".join(f'"{name}"' for name in [*names, *OUR_OWN])}}};
@@ -186,7 +187,7 @@ def main() -> None:
             bool has_trait(Op op, Trait trait) {{
             static constexpr std::array<uint32_t, kOpCount> kBits{{ {", ".join(map(trait_bits, names))} }};
             return (kBits.at(static_cast<size_t>(op)) >> static_cast<int>(trait) & 1) != 0; }}\n
-            namespace op {{\n\n{"".join(definitions)}}}  // namespace op\n}}  // namespace pt2onnx::inline graph\n""",
+            namespace op {{\n\n{"".join(definitions)}}}  // namespace op\n}}  // {NAMESPACE}\n""",
     }
     folder = Path(__file__).resolve().parent.parent / "src" / "graph"
     for name, text in files.items():

@@ -67,6 +67,16 @@ Values exact_exponential(const Node& node) {
   return {where(node.input(0) < kUnderflowsBelow, 0, unchecked(node, node.inputs).front())};
 }
 
+/// A NaN, an infinity or nothing but -inf spoils the whole row.
+Values exact_softmax(const Node& node) {
+  const Value x = node.input(0);
+  const auto count = [&](Value flags) {
+    return reduce_sum(cast(flags, DType::kFloat32), {node.get_int("axis")}, true);
+  };
+  const Value is_sound = (count(op::IsNaN(x) | equal(x, highest(x.dtype()))) < 1) & (count(x > lowest(x.dtype())) > 0);
+  return {where(is_sound, unchecked(node, {x}).front(), NAN)};
+}
+
 /// NaN if an element is, and otherwise no less than any element.
 Value bound_or_nan(const Node& node, Value axes) {
   return op::ReduceL1(node.input(0), axes, {.keepdims = node.get_int("keepdims")});
@@ -141,6 +151,10 @@ constexpr Repair kRepairs[] = {
     {Op::kSqrt, Quirk::kRootsLoseInfinity, exact_root},
     {Op::kExp, Quirk::kPowersMissZero, exact_exponential},
     {Op::kExp, Quirk::kPowersSkipNaN, exact_clamp},
+    {Op::kSigmoid, Quirk::kPowersSkipNaN, exact_clamp},
+    {Op::kTanh, Quirk::kPowersSkipNaN, exact_clamp},
+    {Op::kSoftmax, Quirk::kPowersSkipNaN, exact_softmax},
+    {Op::kLogSoftmax, Quirk::kPowersSkipNaN, exact_softmax},
     {Op::kTopK, Quirk::kSortsMisplaceNaN, exact_top_k},
 };
 
@@ -159,6 +173,8 @@ bool is_exposed(const Node& node, Quirk quirk, SpecialSources& sources) {
     case Op::kRelu:
     case Op::kClip:
     case Op::kHardSigmoid:
+    case Op::kSigmoid:
+    case Op::kTanh:
     case Op::kMax:
     case Op::kMin:
       return is_floating(x.dtype()) && std::any_of(node.inputs.begin(), node.inputs.end(), [&](Value operand) {
@@ -166,6 +182,9 @@ bool is_exposed(const Node& node, Quirk quirk, SpecialSources& sources) {
              });
     case Op::kExp:
       return (x.dtype() == DType::kFloat64 || quirk == Quirk::kPowersSkipNaN) && sources.reach(x);
+    case Op::kSoftmax:
+    case Op::kLogSoftmax:
+      return sources.reach(x);
     case Op::kSqrt:
       return x.dtype() != DType::kFloat64 && !is_root_of_variance(node) && sources.reach(x);
     default:

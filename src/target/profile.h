@@ -47,7 +47,7 @@ enum class Quirk : uint8_t {
   kNoNegativeIndices,    // The indices of a Gather do not count from the end.
   kSizesOnTheHost,  // All that a size depends on is computed on the host, so data may give one only slowly, and only
                     // outside of branches and loops.
-  kPowersSkipNaN,   // The exponential of NaN is infinity.
+  kPowersSkipNaN,   // Exp, Sigmoid, Softmax or Tanh gives a number for NaN.
   kSlowSkipNorm,    // An Add and the layer norm after it are fused into a slower and less exact kernel.
 };
 

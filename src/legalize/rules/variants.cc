@@ -16,6 +16,11 @@ Value elementwise_on_vectors(const Node& node) {
   return reshape(redo(node, inputs), {});
 }
 
+Value truth_by_comparing(const Node& node) {
+  return node.output().dtype() == DType::kBool && is_floating(node.input(0).dtype()) ? not_equal(node.input(0), 0)
+                                                                                     : Value();
+}
+
 Value vector_as_column(const Node& node) {
   if (node.input(0).rank() != 1) return {};
   return reshape(redo(node, {unsqueeze(node.input(0), {1})}), node.output().shape());
@@ -99,6 +104,7 @@ void register_variants(Rulebook& rules) {
     if (has_trait(op, Trait::kElementwise)) rules.vary({op}, elementwise_on_vectors);
   }
   rules.vary({Op::kRandomNormalLike, Op::kRandomUniformLike}, elementwise_on_vectors);
+  rules.vary({Op::kCast}, truth_by_comparing);
   rules.vary({Op::kArgMax, Op::kArgMin, Op::kLogSoftmax, Op::kSoftmax}, vector_as_column);
   rules.vary({Op::kScatterElements}, scatter_by_comparing);
   rules.vary({Op::kScatterElements}, scatter_into_vector);

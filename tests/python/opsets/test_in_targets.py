@@ -51,6 +51,8 @@ CASES = {
     "scatter_add": (lambda x, i: x.new_zeros(2, 5).scatter_add(0, i, x), ROWS, torch.randint(2, (3, 5))),
     "blind_rows": (lambda x, m: F.scaled_dot_product_attention(*[x[None, None]] * 3, m), ROWS, BLIND),
     "special_values": (lambda x: (x.relu(), x.clamp(0, 1), x.amax(1), x.exp(), F.hardsigmoid(x)), SPECIAL),
+    "nan_in_activations": (lambda x: (x.tanh(), x.sigmoid(), x.bool(), x.softmax(1), (-x).log_softmax(0)), SPECIAL),
+    "overflow": (lambda x: (F.softplus(x), x.log_softmax(1)), torch.tensor([[90.0, -30, 1]])),
     "large_integers": (lambda x: (x // 3, x % 1000, x.sum(0, True), x.amax(0, True)), LARGE),
     "wrapping": (lambda x: x.to(torch.uint8).float(), torch.tensor([-1, 300, 5])),
     "fourier": (lambda x: torch.view_as_real(torch.fft.rfft(x)), ROWS),

@@ -6,7 +6,6 @@ import torch
 import torch.nn.functional as F
 from onnx.reference import ReferenceEvaluator
 from torch import nn
-from torchvision import ops as vision
 
 import pt2onnx
 from harness import assert_same, convert, f32, refusal, run_cli

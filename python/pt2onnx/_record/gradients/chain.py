@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pt2onnx._record.gradients.rules import COMPOSITES, MOVES, RULES, NoRuleError, moved_back, summed_to
+from pt2onnx._record.gradients.composites import COMPOSITES, MOVES, moved_back
+from pt2onnx._record.gradients.rules import RULES, NoRuleError, summed_to
 from pt2onnx._record.operands import Rows, Unrecorded, plain
 from pt2onnx._record.operators import Operators
 from pt2onnx._record.plan import Replan, Unfollowable
