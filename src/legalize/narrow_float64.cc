@@ -48,7 +48,8 @@ bool is_exact_in_float32(Value value, int depth = 6) {
 /// Whether the last digits of an operand can change the result by more than a rounding would.
 bool magnifies_rounding(const Node& node) {
   if (node.op == Op::kFloor || node.op == Op::kCeil || node.op == Op::kRound || node.op == Op::kMod) return true;
-  return !node.outputs.empty() && !is_floating(node.output().dtype()) && node.op != Op::kShape && node.op != Op::kSizes;
+  return !node.outputs.empty() && !is_floating(node.output().dtype()) && node.op != Op::kShape &&
+         node.op != Op::kSizes && node.op != Op::kIsNaN;
 }
 
 Replacement in_float32(const Node& node) {
