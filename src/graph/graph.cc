@@ -21,11 +21,6 @@ const Attribute& attribute_of(const Node& node, std::string_view name, Attribute
 
 }  // namespace
 
-ValueData& Value::data() const {
-  ensure(data_ != nullptr, "an absent value was used");
-  return *data_;
-}
-
 const ValueType& Value::type() const { return data().type; }
 
 Node& Value::node() const { return *data().node; }

@@ -55,7 +55,10 @@ class Value {
   const Shape* contents() const;
 
   Node& node() const;
-  ValueData& data() const;
+  ValueData& data() const {
+    ensure(data_ != nullptr, "an absent value was used");
+    return *data_;
+  }
 
  private:
   ValueData* data_ = nullptr;

@@ -102,7 +102,8 @@ Lowering& LoweringTable::add(std::string_view names, AdaptedFunction function) {
     if (end > begin) {
       const auto [entry, is_new] = by_name_.emplace(qualified_name(names.substr(begin, end - begin)), &lowering);
       if (!is_new) repeated_.push_back(entry->first);
-      lowering.facts.push_back(&facts_[entry->first.substr(0, entry->first.find('.'))]);
+      hashed_.insert(*entry);
+      lowering.facts.push_back(&facts_[std::string_view(entry->first).substr(0, entry->first.find('.'))]);
     }
     begin = end + 1;
   }
@@ -110,8 +111,8 @@ Lowering& LoweringTable::add(std::string_view names, AdaptedFunction function) {
 }
 
 const Lowering* LoweringTable::find(std::string_view full_name) const {
-  const auto found = by_name_.find(full_name);
-  return found == by_name_.end() ? nullptr : found->second;
+  const auto found = hashed_.find(full_name);
+  return found == hashed_.end() ? nullptr : found->second;
 }
 
 const OperatorFacts& LoweringTable::facts_of(std::string_view name) const {

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "lower/lowering.h"
@@ -38,7 +39,9 @@ class LoweringTable {
  private:
   std::deque<Lowering> lowerings_;
   Index by_name_;
-  std::map<std::string, OperatorFacts, std::less<>> facts_;
+  // These two are asked for every call. Their keys lie in `by_name_`.
+  std::unordered_map<std::string_view, const Lowering*> hashed_;
+  std::unordered_map<std::string_view, OperatorFacts> facts_;
   std::vector<std::string> repeated_;
 };
 

@@ -3,8 +3,8 @@
 // The operators that compute no tensor: those on numbers, strings, lists and dicts, and questions about tensors.
 
 #include <initializer_list>
-#include <map>
 #include <string_view>
+#include <unordered_map>
 
 #include "interpret/values/item.h"
 
@@ -38,7 +38,7 @@ class BuiltinTable {
   Builtin find(std::string_view name) const;
 
  private:
-  std::map<std::string_view, Builtin> builtins_;
+  std::unordered_map<std::string_view, Builtin> builtins_;
 };
 
 /// The name and the kinds of the arguments select one. Null if there is none.
