@@ -22,6 +22,7 @@ from pt2onnx._capture.context import (
     random_state_kept,
     without_full_collections,
 )
+from pt2onnx._capture.snapshot import set_slot
 from pt2onnx._capture.weights import Lender
 from pt2onnx._errors import CaptureError, ConversionError, Diagnostic, Error, bad_argument, warn
 from pt2onnx._record import escapes, planning, state
@@ -75,6 +76,7 @@ class _Search:
         self._lender = Lender()
         self._needless: set[tuple[Site, ...]] = set()
         self._is_state_known = False
+        self._set_slots: set[str] = set()  #: Those that have turned out to be no counters.
         self._first_failure: Error | None = None
         self._cause_of_retreat: Error | None = None  #: Why a branch or a loop has become a check again.
 
@@ -167,13 +169,27 @@ class _Search:
         self._plan.has_symbolic_sizes |= any(-1 in sizes for sizes in state.sizes_of(recorder.state).values())
         return self._learn_rare_state(recording) or bool(written or recorder.state)
 
+    def _has_counter(self, recording: Recording, slots: list[state.Slot]) -> bool:
+        """Whether the number that a side leaves in one of them follows from the number that it found there."""
+        counts = recording.tape.counts
+        slots = [slot for slot in slots if (id(slot.holder), slot.key) in counts and slot.name not in self._set_slots]
+        if not slots:
+            return False
+        for slot in slots:
+            set_slot(slot.holder, slot.key, slot.before + 1)
+        other = self._record_other(self._inputs)  # It puts the model back.
+        if other and any(other.tape.counts.get(place, count) != count for place, count in counts.items()):
+            return True
+        self._set_slots |= {slot.name for slot in slots}
+        return False
+
     def _learn_rare_state(self, recording: Recording) -> bool:
         """What only a side that the plain runs do not take assigns to."""
         recorder = self._recorder
         known = {slot.name for slot in recorder.state}
         fresh = [slot for slot in recording.passable if slot.name not in known]
         # With a counter, a cache beside it is state too, or the two could fall out of step.
-        if not any((id(slot.holder), slot.key) in recording.tape.counters for slot in fresh):
+        if not self._has_counter(recording, fresh):
             fresh = [slot for slot in fresh if slot.name in recording.holds_data]
         if self._task.compiler.options.state_as_io is False or not fresh:
             return False

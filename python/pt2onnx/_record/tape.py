@@ -124,7 +124,7 @@ class Tape:
         self.limit = _MOST_STATEMENTS
         self.aliases: dict[Variable, Variable] = {}
         self.poisoned: dict[str, Callable[[], None]] = {}  #: Unbound variables, each with what to do if it is missed.
-        self.counters: set[tuple[int, Any]] = set()  #: Slots, by their holders' ids, that a forced side counts in.
+        self.counts: dict[tuple[int, Any], Any] = {}  #: What forced sides leave in slots, by their holders' ids.
         self.has_forgotten = False  #: Whether a merge has left out entries of `stored`.
         self.stored: list[tuple[Any, Any, Any]] = []  #: Entries of dicts whose keys are symbolic.
         self._written: weakref.WeakKeyDictionary[Any, Level] = weakref.WeakKeyDictionary()  #: By storage.

@@ -238,12 +238,12 @@ class _Fork:
         return loop is not None and self._tape.open_loop == loop
 
     def _note_counters(self, change: Change, other: Any) -> None:
-        """A cache takes its new number from a size. One that is plain is a count, or a mark that this side has run."""
+        """A cache takes its new number from a size. One that is plain may be a count."""
         before = change.before
         for key in before if type(before) is dict else range(min(len(before), len(other))):
             new = other.get(key) if type(other) is dict else other[key]
             if type(new) in (int, float) and type(before[key]) in (int, float) and new != before[key]:
-                self._tape.counters.add((id(change.holder), key))
+                self._tape.counts[id(change.holder), key] = new
 
     def _merge_holder(self, merger: Merger, change: Change, a: Any, b: Any) -> Any:
         if type(change.holder) is Rows:  # Each side has changed the program's list itself.
