@@ -194,3 +194,16 @@ def test_a_size_that_leaves_python_pins_its_axis():
     with pytest.raises(pt2onnx.CaptureError, match="`n` cannot be dynamic") as caught:
         exported(model, randn(3), axes=ROWS)
     assert caught.value.diagnostics[0].line == model.__code__.co_firstlineno + 1
+
+
+def many_branches(x):
+    for limit in range(20):
+        if x.sum() > limit:
+            x = x.sin() + limit
+    return x.relu()
+
+
+def test_the_checker_sees_past_many_branches():
+    agrees(many_branches, torch.ones(3), -torch.ones(3))
+    with pytest.raises(pt2onnx.ConversionError, match="invalid-custom-node"):
+        exported(many_branches, torch.ones(3), map_op={"aten::relu": "Det"})
