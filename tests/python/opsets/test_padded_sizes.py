@@ -1,6 +1,7 @@
 """For a target without sizes that depend on data, such tensors are padded. What lies in the padding must not show."""
 
 import json
+import random
 
 import pytest
 import torch
@@ -106,3 +107,38 @@ def test_what_cannot_be_padded_is_refused_or_keeps_its_sizes(name, tmp_path):
         exported(LEFT[name], ROWS, MASKS[0], target=profile(tmp_path, shapes="fixed"))
     program = exported(LEFT[name], ROWS, MASKS[0], target=profile(tmp_path, quirks={"sizes-on-the-host": True}))
     agrees_on_all_masks(program, LEFT[name])
+
+
+STEPS = [
+    lambda y, other: y.T,
+    lambda y, other: y.reshape(-1, 1),
+    lambda y, other: y.sin() / y.abs().clamp(min=0.1),
+    lambda y, other: torch.cat([y, y * 2]),
+    lambda y, other: torch.cat([y.sum(1, True), y], 1),
+    lambda y, other: y[1:],
+    lambda y, other: y[:2],
+    lambda y, other: y[:, :-1],
+    lambda y, other: y.softmax(0),
+    lambda y, other: y.cumsum(1),
+    lambda y, other: y @ y.T,
+    lambda y, other: y[y.sum(1) > 0.1],
+    lambda y, other: y.sum(1, True) * other.sum(1),
+    lambda y, other: y - y.mean(0),
+    lambda y, other: torch.stack([y, -y], 1).sum(2),
+    lambda y, other: y.repeat(2, 1),
+]
+
+
+@pytest.mark.parametrize("seed", [*range(20), *(pytest.param(n, marks=pytest.mark.sweep) for n in range(20, 400))])
+def test_random_steps(seed, tmp_path):
+    steps = random.Random(seed).choices(STEPS, k=3)
+
+    def model(x, mask):
+        y = x[mask]
+        for step in steps:
+            y = step(y, x[~mask])
+        return (y * torch.arange(y.shape[0])[:, None] * (torch.arange(y.shape[1]) + 2)).sum()
+
+    program = exported(model, ROWS, MASKS[0], target=profile(tmp_path, quirks={"sizes-on-the-host": True}))
+    for mask in MASKS:
+        assert_same(program(ROWS, mask), model(ROWS, mask), atol=1e-3)
