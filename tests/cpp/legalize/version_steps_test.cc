@@ -130,7 +130,7 @@ TEST(VersionSteps, FewOperatorsHoldAModelAboveTheOldestOpset) {
       irreplaceable.push_back(name);
     }
   }
-  EXPECT_EQ(irreplaceable, (std::vector<std::string>{"NonMaxSuppression", "NonZero", "Unique"}));
+  EXPECT_EQ(irreplaceable, (std::vector<std::string>{"Unique"}));
 }
 
 }  // namespace
