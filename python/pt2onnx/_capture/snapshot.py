@@ -110,7 +110,7 @@ class Snapshot:
         self._holders: list[tuple[Any, Any, str]] = []
         self.generators: list[tuple[torch.Generator, torch.Tensor]] = []
         self._scripts: list[_Script] = []
-        self._shallow: list[Any] = []
+        self._shallow: set[int] = set()
         self._iterators: list[tuple[str, Any, Any]] = []
         outside = Outside()
         outside.shallow += [("", holder) for holder in shallow]
@@ -126,8 +126,8 @@ class Snapshot:
         while True:
             while outside.shallow:
                 path, holder = outside.shallow.pop()
-                if not any(holder is known for known in self._shallow):
-                    self._shallow.append(holder)
+                if id(holder) not in self._shallow:
+                    self._shallow.add(id(holder))
                     self._seen[id(holder)] = holder
                     self._holders.append((holder, contents_of(holder), path))
             if not pending or len(self._seen) >= _MOST_OBJECTS:

@@ -185,13 +185,15 @@ class _Search:
 
     def _learn_rare_state(self, recording: Recording) -> bool:
         """What only a side that the plain runs do not take assigns to."""
+        if self._task.compiler.options.state_as_io is False:
+            return False
         recorder = self._recorder
         known = {slot.name for slot in recorder.state}
         fresh = [slot for slot in recording.passable if slot.name not in known]
         # With a counter, a cache beside it is state too, or the two could fall out of step.
         if not self._has_counter(recording, fresh):
             fresh = [slot for slot in fresh if slot.name in recording.holds_data]
-        if self._task.compiler.options.state_as_io is False or not fresh:
+        if not fresh:
             return False
         recorder.state = [*recorder.state, *(dataclasses.replace(slot, value=slot.before) for slot in fresh)]
         return True
